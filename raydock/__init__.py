@@ -1,0 +1,1 @@
+"""The desk side of Raydock: the environment file, checks, bundling and commands."""

@@ -1,0 +1,32 @@
+"""The environment that keeps a Ray cluster to itself: no probes, no telemetry, its own token."""
+
+import secrets
+from collections.abc import Mapping
+from pathlib import Path
+
+
+def isolated_environment(scratch: Path, environ: Mapping[str, str]) -> dict[str, str]:
+    """A copy of `environ` for a process that has not yet imported Ray, and will start it.
+
+    Ray asks cloud metadata addresses what it runs on, even with usage statistics off, unless
+    `~/ray_bootstrap_config.yaml` exists. So HOME moves under `scratch`, and the caches and
+    credentials that live in the user's own are pointed back there. Their settings win.
+    """
+    home = scratch / "home"
+    home.mkdir(exist_ok=True)
+    (home / "ray_bootstrap_config.yaml").write_text("max_workers: 0\n")
+
+    own = Path(environ.get("HOME", home))
+    defaults = {
+        "AWS_CONFIG_FILE": str(own / ".aws/config"),
+        "AWS_SHARED_CREDENTIALS_FILE": str(own / ".aws/credentials"),
+        "XDG_CACHE_HOME": str(own / ".cache"),
+        "HF_HUB_DISABLE_TELEMETRY": "1",
+        "RAY_AUTH_MODE": "token",
+        "RAY_AUTH_TOKEN": secrets.token_hex(32),
+        # Keeps Ray's ports on loopback. Without it, Ray finds its own address by connecting a
+        # socket toward a public DNS server.
+        "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
+        "RAY_USAGE_STATS_ENABLED": "0",
+    }
+    return {**defaults, **environ, "HOME": str(home)}
