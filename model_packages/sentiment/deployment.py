@@ -1,0 +1,53 @@
+"""Sentiment of English text: {"text": str or [str]} -> {"predictions": [{"label", "score"}]}."""
+
+import asyncio
+import os
+from codecs import BOM_UTF8
+from itertools import islice
+from typing import Any
+
+from pydantic import BaseModel, Field, ValidationError, field_validator
+from ray import serve
+from starlette.requests import Request
+from starlette.responses import JSONResponse
+
+DEFAULT_MODEL = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
+
+
+class Query(BaseModel):
+    text: list[str] = Field(max_length=1024)
+
+    @field_validator("text", mode="before")
+    @classmethod
+    def one_or_many(cls, text: object) -> object:
+        return text if isinstance(text, list) else [text]
+
+
+@serve.deployment
+class Sentiment:
+    def __init__(self) -> None:
+        # Serve also imports this file just to find `app`. Only a replica should wait for torch.
+        from model import SentimentModel
+
+        self.model = SentimentModel(os.environ.get("MODEL_ID", DEFAULT_MODEL))
+
+    async def __call__(self, request: Request) -> JSONResponse:
+        # Check before batching: an exception inside a batch fails every request in it.
+        try:
+            query = Query.model_validate_json((await request.body()).removeprefix(BOM_UTF8))
+        except ValidationError as error:
+            problem = error.errors()[0]
+            place = ".".join(map(str, problem["loc"])) or "body"
+            return JSONResponse({"error": f"{place}: {problem['msg']}"}, 400)
+        return JSONResponse({"predictions": await self.classify(query.text)})
+
+    # The wait is short because, under load, a batch fills while the one before it runs.
+    @serve.batch(max_batch_size=64, batch_wait_timeout_s=0.002)
+    async def classify(self, queries: list[list[str]]) -> list[list[dict[str, Any]]]:
+        texts = [text for query in queries for text in query]
+        # In a thread, so that the event loop goes on accepting requests.
+        predictions = iter(await asyncio.to_thread(self.model.predict, texts))
+        return [list(islice(predictions, len(query))) for query in queries]
+
+
+app = Sentiment.bind()

@@ -1,0 +1,50 @@
+"""The model alone, with no Ray and no HTTP."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import torch
+from transformers import AutoModelForSequenceClassification, AutoTokenizer
+
+# Far past the model's 512 tokens. Tokenising the rest of a long text would be wasted.
+MAX_CHARACTERS = 16_384
+
+
+class SentimentModel:
+    def __init__(self, model_id: str) -> None:
+        gpu = torch.cuda.is_available()
+        self.tokenizer = AutoTokenizer.from_pretrained(model_id)
+        self.network = AutoModelForSequenceClassification.from_pretrained(
+            model_id, dtype=torch.float16 if gpu else torch.float32
+        ).to("cuda" if gpu else "cpu")
+        # A CPU pays for every padding token, and a GPU mostly for every pass.
+        self.tokens_per_pass = 16_384 if gpu else 256
+        self.predict(["The first call is slow, so make it before any client does."])
+
+    @torch.inference_mode()
+    def predict(self, texts: list[str]) -> list[dict[str, Any]]:
+        if not texts:
+            return []
+        beginnings = [text[:MAX_CHARACTERS] for text in texts]
+        tokens = self.tokenizer(beginnings, truncation=True)["input_ids"]
+        predictions = {}
+        for group in group_by_length([len(row) for row in tokens], self.tokens_per_pass):
+            inputs = self.tokenizer.pad(
+                {"input_ids": [tokens[index] for index in group]}, return_tensors="pt"
+            )
+            logits = self.network(**inputs.to(self.network.device)).logits
+            scores, labels = logits.float().softmax(dim=-1).max(dim=-1)
+            for index, label, score in zip(group, labels.tolist(), scores.tolist(), strict=True):
+                predictions[index] = {"label": self.network.config.id2label[label], "score": score}
+        return [predictions[index] for index in range(len(texts))]
+
+
+def group_by_length(lengths: list[int], budget: int) -> Iterator[list[int]]:
+    """Indices of texts of like length, as many at a time as fit `budget` tokens once padded."""
+    group: list[int] = []
+    for index in sorted(range(len(lengths)), key=lengths.__getitem__):
+        if group and (len(group) + 1) * lengths[index] > budget:
+            yield group
+            group = []
+        group.append(index)
+    yield group
