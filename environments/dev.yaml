@@ -1,0 +1,10 @@
+# A cheap place to try things: one CPU endpoint. docs/environment.md lists every key.
+region: us-west-2
+retain_data: false
+
+services:
+  sentiment:
+    package: model_packages/sentiment
+    target: sagemaker
+    instance_type: ml.m5.xlarge
+    cpu_only: true

@@ -1,0 +1,101 @@
+"""The top level of an environment file, and the names that follow from it."""
+
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from raydock.environment.fields import Name, Section, Tags, Text, matching
+from raydock.environment.jobs import Job
+from raydock.environment.services import Ec2Service, SageMakerService, Service
+
+FOUNDATION, IMAGES, NETWORK = SHARED_STACKS = ("foundation", "images", "network")
+# A stack and its endpoint share a name, and SageMaker's limit is the lower.
+MAX_NAME_LENGTH = 63
+
+Account = Annotated[Text, matching(r"\d{12}", 'an account\'s 12 digits, quoted: "011122223333"')]
+Region = Annotated[str, matching(r"[a-z]{2,4}(-[a-z]+)+-\d+", "a region, such as us-west-2")]
+ZoneId = Annotated[str, matching(r"[a-z]+\d+-az[1-8]", "a zone's ID, such as usw2-az1")]
+Email = Annotated[str, matching(r"[\w.+'-]+@[\w-]+(\.[\w-]+)+", "an email address")]
+VpcId = Annotated[str, matching(r"vpc-[0-9a-f]{8,17}", "a VPC's ID, such as vpc-0abc1234")]
+SubnetId = Annotated[str, matching(r"subnet-[0-9a-f]{8,17}", "an ID such as subnet-0abc1234")]
+ImageVariant = Literal[
+    "serve-ml-cpu", "serve-ml-cuda", "serve-ml-sagemaker-cpu", "serve-ml-sagemaker-cuda"
+]
+
+
+class Vpc(Section):
+    """A VPC that exists already."""
+
+    id: VpcId = Field(description="The VPC's ID.")
+    subnets: tuple[SubnetId, ...] = Field(
+        min_length=1,
+        description="Subnets with a way out, one per zone. A load balancer needs two.",
+    )
+
+
+class EnvironmentFile(Section):
+    """Where each package goes."""
+
+    project: Name = Field("raydock", description="Prefixes every name.")
+    account: Account | None = Field(
+        None, description="With it, another account's credentials are refused."
+    )
+    region: Region = Field(description="The region of every stack.")
+    services: dict[Name, Service] = Field({}, description="Endpoints and hosts, by name.")
+    jobs: dict[Name, Job] = Field({}, description="Batch jobs, by name.")
+    images: tuple[ImageVariant, ...] | None = Field(
+        None, description="The variants to publish to the named repository. Default: those in use."
+    )
+    tags: Tags = Field({}, description="Tags for every resource.")
+    retain_data: bool = Field(True, description="Keep the bucket when its stack is destroyed.")
+    log_retention_days: Literal[1, 3, 5, 7, 14, 30, 60, 90, 180, 365, 731, 1827, 3653] = Field(
+        30, description="How long CloudWatch keeps the containers' logs."
+    )
+    alarm_emails: tuple[Email, ...] = Field((), description="Who is told of alarms.")
+    vpc: Vpc | None = Field(None, description="A VPC for hosts and jobs, instead of a new one.")
+    zones: tuple[ZoneId, ...] | None = Field(
+        None, min_length=1, description="Zone IDs for a new VPC. Default: all of the region's."
+    )
+
+    @model_validator(mode="after")
+    def _give_each_stack_its_own_name(self) -> Self:
+        taken = dict.fromkeys(SHARED_STACKS, "a stack that Raydock makes")
+        for kind, names in (("service", self.services), ("job", self.jobs)):
+            for name in names:
+                if owner := taken.get(name.lower()):
+                    raise ValueError(f"the {kind} {name} has the name of {owner}; rename it")
+                taken[name.lower()] = f"the {kind} {name}"
+        return self
+
+
+class Environment(EnvironmentFile):
+    """An environment file, with its name and the folder where relative paths start."""
+
+    name: Name
+    root: Path = Field(default_factory=Path.cwd)
+    path: Path | None = None
+
+    @model_validator(mode="after")
+    def _fit_the_names(self) -> Self:
+        longest = self.stack_name(max((*SHARED_STACKS, *self.services, *self.jobs), key=len))
+        if len(longest) > MAX_NAME_LENGTH:
+            raise ValueError(
+                f"the name {longest} has {len(longest)} characters, and AWS allows "
+                f"{MAX_NAME_LENGTH}; shorten the project, the file's name or the entry's"
+            )
+        return self
+
+    def stack_name(self, name: str) -> str:
+        """The name of a stack, and of the endpoint, group or queue inside it."""
+        return f"{self.project}-{self.name}-{name}"
+
+    def package_path(self, service: SageMakerService | Ec2Service | Job) -> Path:
+        """Where a package is on this machine. It means nothing for an s3:// package."""
+        return self.root / Path(service.package).expanduser()
+
+    def log_group_name(self, name: str) -> str:
+        """The log group of a service or job."""
+        if isinstance(self.services.get(name), SageMakerService):
+            return f"/aws/sagemaker/Endpoints/{self.stack_name(name)}"
+        return f"/raydock/{self.stack_name(name)}"

@@ -1,0 +1,148 @@
+"""An entry under `services:`: one package, and where it is served."""
+
+from ipaddress import IPv4Network
+from typing import Annotated, Literal, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from raydock.environment.fields import (
+    S3_URI,
+    ImageUri,
+    S3Prefix,
+    Secrets,
+    Section,
+    Tags,
+    Variables,
+    matching,
+)
+
+Package = Annotated[
+    str, matching(rf"{S3_URI}|(?!s3:)[^\0]+", "a path, or an s3:// URI without *, ? or $")
+]
+App = Annotated[str, matching(r"[\w.]+:[\w.]+", "an import path such as deployment:app")]
+Repository = Annotated[
+    str,
+    matching(
+        r"arn:aws[a-z-]*:codeartifact:[a-z0-9-]+:\d{12}:repository/[a-z0-9-]+/[\w.-]+",
+        "an ARN such as arn:aws:codeartifact:us-west-2:111122223333:repository/DOMAIN/NAME",
+    ),
+]
+Ami = Annotated[str, matching(r"ami-[0-9a-f]{8,17}", "an AMI's ID, such as ami-0abcdef1234567890")]
+InferenceAmi = Literal[
+    "al2-ami-sagemaker-inference-gpu-2",
+    "al2-ami-sagemaker-inference-gpu-2-1",
+    "al2-ami-sagemaker-inference-gpu-3-1",
+    "al2023-ami-sagemaker-inference-gpu-4-1",
+]
+
+
+class Instances(Section):
+    """The size of a fleet. It scales where `max` is above `min`."""
+
+    min: int = Field(1, ge=0, strict=True, description="The fewest instances.")
+    max: int = Field(ge=1, le=1000, strict=True, description="The most instances.")
+
+    @model_validator(mode="after")
+    def _keep_the_bounds_in_order(self) -> Self:
+        if self.min > self.max:
+            raise ValueError(f"min ({self.min}) is above max ({self.max})")
+        return self
+
+    @property
+    def scales(self) -> bool:
+        return self.max > self.min
+
+
+def _as_range(value: object) -> object:
+    if isinstance(value, dict | Instances):
+        return value
+    if type(value) is not int or value < 1:
+        raise ValueError(f"{value!r} is neither a count from 1 up nor {{min: 1, max: 4}}")
+    return {"min": value, "max": value}
+
+
+class _Service(Section):
+    package: Package = Field(
+        description="A folder, a model.tar.gz, or an s3:// URI (an archive, or a prefix ending /)."
+    )
+    instance_type: str = Field(description="Such as ml.g5.xlarge on SageMaker, g5.xlarge on EC2.")
+    instances: Annotated[
+        Instances, BeforeValidator(_as_range, json_schema_input_type=int | Instances)
+    ] = Field(Instances(min=1, max=1), description="A number, or {min, max} to scale.")
+    app: App | None = Field(None, description="module:app, for a package with no config.yaml.")
+    cpu_only: bool = Field(False, description="Run a GPU package without a GPU, on purpose.")
+    image: ImageUri | None = Field(None, description="An image in ECR, instead of building one.")
+    env: Variables = Field({}, description="Variables for the container.")
+    secrets: Secrets = Field(
+        {}, description="Variables filled at start from Secrets Manager, by name or ARN."
+    )
+    codeartifact: Repository | None = Field(
+        None, description="The ARN of the repository that code/requirements.txt installs from."
+    )
+    read: tuple[S3Prefix, ...] = Field((), description="Other S3 prefixes that it may read.")
+    tags: Tags = Field({}, description="Tags for its resources, over the environment's.")
+    startup_timeout: int = Field(
+        900, ge=120, le=3600, description="Seconds from the container's start to healthy."
+    )
+
+    @property
+    def package_is_remote(self) -> bool:
+        return self.package.startswith("s3://")
+
+
+class SageMakerService(_Service):
+    """A SageMaker endpoint."""
+
+    target: Literal["sagemaker"] = Field("sagemaker", description="Where it runs.")
+    mode: Literal["realtime", "async"] = Field(
+        "realtime", description="async queues calls of up to an hour and 1 GB, through S3."
+    )
+    target_concurrency: float = Field(
+        5, gt=0, description="Requests in flight or queued per instance that scaling aims for."
+    )
+    inference_ami: InferenceAmi | None = Field(
+        None, description="The host's AMI on a GPU type. By default it follows the image's CUDA."
+    )
+    download_timeout: int = Field(
+        900, ge=60, le=3600, description="Seconds for SageMaker to fetch and unpack the package."
+    )
+    latency_alarm: float | None = Field(
+        None,
+        gt=0,
+        description="Seconds of p99 model latency that raise the alarm and roll an update back. "
+        "By default 30, or 3000 for async.",
+    )
+
+    @model_validator(mode="after")
+    def _let_only_async_reach_zero(self) -> Self:
+        if self.instances.min == 0 and self.mode != "async":
+            raise ValueError("only `mode: async` scales to zero; set it, or raise instances.min")
+        return self
+
+
+class Ec2Service(_Service):
+    """One or more EC2 hosts, in an Auto Scaling group."""
+
+    target: Literal["ec2"] = Field("ec2", description="Where it runs.")
+    ami: Ami | None = Field(
+        None, description="Pins the hosts' AMI. By default a new host takes AWS's latest."
+    )
+    disk_gb: int = Field(150, ge=30, le=16384, description="The root volume, in GiB.")
+    allow_from: tuple[IPv4Network, ...] = Field(
+        (), max_length=50, description="IPv4 ranges that may call it. Serve has no authentication."
+    )
+    target_requests_per_minute: int = Field(
+        600, gt=0, description="The rate per host that scaling aims for."
+    )
+
+    @model_validator(mode="after")
+    def _keep_one_host(self) -> Self:
+        if self.instances.min == 0:
+            raise ValueError(
+                "no request could wake a group of no hosts; raise instances.min, "
+                "or use `target: sagemaker` with `mode: async`"
+            )
+        return self
+
+
+Service = Annotated[SageMakerService | Ec2Service, Field(discriminator="target")]

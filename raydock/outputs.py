@@ -1,0 +1,33 @@
+"""The names by which the commands find, in an account, what the stacks made."""
+
+# Tags on every stack and on its resources.
+PROJECT_TAG = "raydock:project"
+ENVIRONMENT_TAG = "raydock:environment"
+# The key in the environment file, or foundation, images or network.
+NAME_TAG = "raydock:name"
+
+# Outputs of the foundation stack.
+BUCKET = "Bucket"
+ALARM_TOPIC = "AlarmTopic"
+
+# Outputs of every service's stack.
+LOG_GROUP = "LogGroup"
+DASHBOARD = "Dashboard"
+
+# Of a SageMaker service. An async one reads its requests from under the s3:// URI in AsyncInput.
+ENDPOINT_NAME = "EndpointName"
+ASYNC_INPUT = "AsyncInput"
+
+# Of an EC2 service. Url is its load balancer's, so only a service of several hosts has one.
+AUTO_SCALING_GROUP = "AutoScalingGroup"
+PORT_FORWARD = "PortForward"
+URL = "Url"
+
+# Of a job.
+JOB_QUEUE = "JobQueue"
+JOB_DEFINITION = "JobDefinition"
+
+# Folders of the bucket. Under the last two, each service or job has a folder of its own name.
+PACKAGES_PREFIX = "packages/"
+ASYNC_PREFIX = "async/"
+JOBS_PREFIX = "jobs/"
