@@ -51,12 +51,12 @@ SecretId = Annotated[
         "the name or ARN of a secret in Secrets Manager",
     ),
 ]
-S3_URI = r"s3://[a-z0-9][a-z0-9.-]{1,61}[a-z0-9](/[^*?$\x00-\x1f]*)?"
-S3Prefix = Annotated[str, matching(S3_URI, "an s3://bucket/prefix URI without *, ? or $")]
+S3_URI = r"s3://[a-z0-9][a-z0-9.-]{1,61}[a-z0-9](/[^*?${}\x00-\x1f]*)?"
+S3Prefix = Annotated[str, matching(S3_URI, "an s3://bucket/prefix URI without any of *?${}")]
 ImageUri = Annotated[
     str,
     matching(
-        r"\d{12}\.dkr\.ecr\.[a-z0-9-]+\.amazonaws\.com(\.cn)?/[a-z0-9._/-]+"
+        r"(\d{12}\.dkr\.ecr\.[a-z0-9-]+\.amazonaws\.com(\.cn)?|public\.ecr\.aws)/[a-z0-9._/-]+"
         r"(:\w[\w.-]*)?(@sha256:[0-9a-f]{64})?",
         "an ECR image URI, such as 111122223333.dkr.ecr.us-west-2.amazonaws.com/models:v1",
     ),

@@ -5,9 +5,11 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
+from raydock import catalog
 from raydock.environment.fields import Name, Section, Tags, Text, matching
 from raydock.environment.jobs import Job
 from raydock.environment.services import Ec2Service, SageMakerService, Service
+from raydock_images import VariantTag
 
 FOUNDATION, IMAGES, NETWORK = SHARED_STACKS = ("foundation", "images", "network")
 # A stack and its endpoint share a name, and SageMaker's limit is the lower.
@@ -19,9 +21,6 @@ ZoneId = Annotated[str, matching(r"[a-z]+\d+-az[1-8]", "a zone's ID, such as usw
 Email = Annotated[str, matching(r"[\w.+'-]+@[\w-]+(\.[\w-]+)+", "an email address")]
 VpcId = Annotated[str, matching(r"vpc-[0-9a-f]{8,17}", "a VPC's ID, such as vpc-0abc1234")]
 SubnetId = Annotated[str, matching(r"subnet-[0-9a-f]{8,17}", "an ID such as subnet-0abc1234")]
-ImageVariant = Literal[
-    "serve-ml-cpu", "serve-ml-cuda", "serve-ml-sagemaker-cpu", "serve-ml-sagemaker-cuda"
-]
 
 
 class Vpc(Section):
@@ -44,7 +43,7 @@ class EnvironmentFile(Section):
     region: Region = Field(description="The region of every stack.")
     services: dict[Name, Service] = Field({}, description="Endpoints and hosts, by name.")
     jobs: dict[Name, Job] = Field({}, description="Batch jobs, by name.")
-    images: tuple[ImageVariant, ...] | None = Field(
+    images: tuple[VariantTag, ...] | None = Field(
         None, description="The variants to publish to the named repository. Default: those in use."
     )
     tags: Tags = Field({}, description="Tags for every resource.")
@@ -93,6 +92,12 @@ class Environment(EnvironmentFile):
     def package_path(self, service: SageMakerService | Ec2Service | Job) -> Path:
         """Where a package is on this machine. It means nothing for an s3:// package."""
         return self.root / Path(service.package).expanduser()
+
+    def network_zones(self, instance_type: str | None = None) -> list[str]:
+        """The zone IDs of the VPC that Raydock makes, or those of them that offer a type."""
+        known = catalog.zones(self.region)
+        lacking = set(known) - set(catalog.zones(self.region, instance_type))
+        return sorted(set(self.zones or known) - lacking)
 
     def log_group_name(self, name: str) -> str:
         """The log group of a service or job."""

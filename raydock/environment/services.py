@@ -17,7 +17,7 @@ from raydock.environment.fields import (
 )
 
 Package = Annotated[
-    str, matching(rf"{S3_URI}|(?!s3:)[^\0]+", "a path, or an s3:// URI without *, ? or $")
+    str, matching(rf"{S3_URI}|(?!s3:)[^\0]+", "a path, or an s3:// URI without any of *?${}")
 ]
 App = Annotated[str, matching(r"[\w.]+:[\w.]+", "an import path such as deployment:app")]
 Repository = Annotated[
@@ -109,7 +109,7 @@ class SageMakerService(_Service):
     latency_alarm: float | None = Field(
         None,
         gt=0,
-        description="Seconds of p99 model latency that raise the alarm and roll an update back. "
+        description="Seconds of average model latency that raise the alarm and roll an update back. "
         "By default 30, or 3000 for async.",
     )
 

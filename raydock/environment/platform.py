@@ -1,0 +1,170 @@
+"""What AWS would refuse, or get wrong, in a service that is valid as a file."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from raydock import catalog
+from raydock.environment.drivers import driver_mismatch
+from raydock.environment.model import Environment
+from raydock.environment.services import Ec2Service, SageMakerService, Service
+from raydock.environment.variables import OWN_PREFIX, container_variables
+from raydock.host_settings import quote
+from raydock_runtime import contract
+from raydock_runtime.findings import RaydockError, Severity
+
+SAGEMAKER_VARIABLES = 100
+SAGEMAKER_VARIABLE_BYTES = 1024
+SAGEMAKER_TOTAL_BYTES = 32_000
+# What is left of user-data's 16,384 bytes after the scripts.
+HOST_SETTINGS_BYTES = 8_000
+# AWS's driver AMI needs this much before any image is pulled.
+GPU_DISK_GB = 100
+
+# Variables that the stack must know about, with what to do instead of setting each by hand.
+_MANAGED = {
+    contract.APP: "Use the `app` key.",
+    contract.CODEARTIFACT_ARN: "Use the `codeartifact` key, which also lets the role read it.",
+    contract.CPU_ONLY: "Use the `cpu_only` key.",
+    contract.STARTUP_TIMEOUT: "Use the `startup_timeout` key.",
+    **dict.fromkeys(
+        (contract.HTTP_HOST, contract.HTTP_PORT, contract.BIND_TO_PORT, contract.PACKAGE_DIR),
+        "Remove it: the platform expects the usual address, port and folder.",
+    ),
+}
+_SECRET_NAME = re.compile(r"^HF_TOKEN$|PASSWORD$|SECRET$|(API|ACCESS|AUTH|HUB)_(KEY|TOKEN)$")
+_PLACEHOLDER = re.compile(r"\{\{resolve:|[$#]\{Token\[")
+
+
+@dataclass(frozen=True)
+class Problem:
+    # The keys that lead to it from the service's own entry.
+    key: tuple[str, ...]
+    message: str
+    remedy: str
+    severity: Severity = "error"
+
+
+def platform_problems(environment: Environment, name: str) -> list[Problem]:
+    service = environment.services[name]
+    problems = [*_variable_problems(environment, name), *_image_problems(environment, service)]
+    if wrong_type := _type_problem(service):
+        return [wrong_type, *problems]
+    if isinstance(service, SageMakerService):
+        return [*problems, *_endpoint_problems(environment, name, service)]
+    return [*problems, *_host_problems(environment, name, service), *_exposure_problems(service)]
+
+
+def _type_problem(service: Service) -> Problem | None:
+    prefix = catalog.SAGEMAKER_PREFIX if isinstance(service, SageMakerService) else ""
+    spelt = prefix + service.instance_type.removeprefix(catalog.SAGEMAKER_PREFIX)
+    try:
+        catalog.instance(spelt)
+    except RaydockError as error:
+        [finding] = error.findings
+        return Problem(("instance_type",), finding.message, finding.remedy)
+    if spelt == service.instance_type:
+        return None
+    message = f"{service.instance_type} is not how `target: {service.target}` names a type"
+    return Problem(("instance_type",), message, f"Use {spelt}.")
+
+
+def _variable_problems(environment: Environment, name: str) -> Iterator[Problem]:
+    service = environment.services[name]
+    for key, value in service.env.items():
+        where = ("env", key)
+        if key in _MANAGED and (key, value) != (contract.HTTP_HOST, "0.0.0.0"):
+            yield Problem(where, f"{key} is Raydock's to set", _MANAGED[key])
+        elif key.startswith(contract.SECRET_PREFIX):
+            yield Problem(where, f"{key} is Raydock's to set", "Use the `secrets` key.")
+        elif key in service.secrets:
+            yield Problem(where, f"{key} is under both env and secrets", "Keep one of them.")
+        elif placeholder := _PLACEHOLDER.search(value):
+            message = f"{key} holds {placeholder[0]}, which the deploy would replace"
+            yield Problem(where, message, "Write the value itself, or use the `secrets` key.")
+        elif _SECRET_NAME.search(key):
+            message = f"{key} looks like a secret, and env is readable in the template"
+            yield Problem(where, message, "Name it under `secrets` instead.", "warning")
+
+
+def _image_problems(environment: Environment, service: Service) -> Iterator[Problem]:
+    if service.image is None:
+        return
+    ours: list[tuple[str, ...]] = [("env", k) for k in service.env if k.startswith(OWN_PREFIX)]
+    ours += [(key,) for key in ("cpu_only", "secrets") if getattr(service, key)]
+    for key in ours:
+        message = f"{key[-1]} needs Raydock's runtime, which a prebuilt image may not have"
+        yield Problem(key, message, f"Remove {key[-1]}, or remove `image`.")
+    if isinstance(service, SageMakerService) and f".ecr.{environment.region}." not in service.image:
+        yield Problem(
+            ("image",),
+            f"SageMaker pulls only from a private ECR repository in {environment.region}",
+            "Copy the image to one, or use its URI for that region.",
+        )
+
+
+def _endpoint_problems(
+    environment: Environment, name: str, service: SageMakerService
+) -> Iterator[Problem]:
+    if mismatch := driver_mismatch(service):
+        yield Problem(("inference_ami" if service.inference_ami else "instance_type",), *mismatch)
+    if service.instances.scales and catalog.instance(service.instance_type).burstable:
+        message = f"SageMaker cannot scale {service.instance_type}, a burstable type"
+        yield Problem(("instances",), message, "Give a number, or use a type such as ml.m5.large.")
+
+    variables = container_variables(environment, name)
+    remedy = "Move long settings into a file in the package."
+    for key, value in variables.items():
+        if (size := max(len(key), len(value.encode()))) > SAGEMAKER_VARIABLE_BYTES:
+            message = f"{key} has {size} bytes, and SageMaker allows {SAGEMAKER_VARIABLE_BYTES}"
+            yield Problem(("env", key), message, remedy)
+    total = sum(len(key) + len(value.encode()) for key, value in variables.items())
+    if len(variables) > SAGEMAKER_VARIABLES or total > SAGEMAKER_TOTAL_BYTES:
+        message = (
+            f"the container has {len(variables)} variables of {total} bytes in all, and SageMaker "
+            f"allows {SAGEMAKER_VARIABLES} of {SAGEMAKER_TOTAL_BYTES}"
+        )
+        yield Problem(("env",), message, remedy)
+
+
+def _host_problems(environment: Environment, name: str, service: Ec2Service) -> Iterator[Problem]:
+    words = [f"{key}={value}" for key, value in container_variables(environment, name).items()]
+    words += [service.package, service.app or "", service.image or ""]
+    if (size := len(" ".join(map(quote, words)))) > HOST_SETTINGS_BYTES:
+        message = f"the settings take {size} bytes of user-data, which has {HOST_SETTINGS_BYTES}"
+        yield Problem(("env",), message, "Move long settings into a file in the package.")
+    if catalog.instance(service.instance_type).gpus and service.disk_gb < GPU_DISK_GB:
+        message = f"the driver AMI and the CUDA image do not fit in {service.disk_gb} GiB"
+        yield Problem(("disk_gb",), message, f"Use {GPU_DISK_GB} or more.")
+    if unplaced := placement_problem(environment, service.instance_type):
+        yield unplaced
+    elif service.instances.max > 1:
+        vpc = environment.vpc
+        if len(vpc.subnets if vpc else environment.network_zones()) < 2:
+            remedy = "List another under vpc.subnets or zones, or keep to one host."
+            yield Problem(("instances",), "a load balancer needs two zones", remedy)
+
+
+def placement_problem(environment: Environment, instance_type: str) -> Problem | None:
+    """Why the VPC that Raydock makes has no subnet for a host or job of this type, if so."""
+    if environment.vpc or environment.network_zones(instance_type):
+        return None
+    if not environment.network_zones():
+        message = f"Raydock does not know the zones of {environment.region}"
+        return Problem(("instance_type",), message, "List their IDs under `zones`, or give a `vpc`.")
+    return Problem(
+        ("instance_type",),
+        f"none of the zones {', '.join(environment.network_zones())} offers {instance_type}",
+        "Choose another type or region. If AWS offers it there by now, give a `vpc`.",
+    )
+
+
+def _exposure_problems(service: Ec2Service) -> Iterator[Problem]:
+    for addresses in service.allow_from:
+        if service.instances.max > 1 and addresses.is_global and addresses.prefixlen:
+            message = f"the load balancer is internal, so {addresses} cannot reach it"
+            remedy = "Call it from the VPC or a network joined to it, or forward its port."
+            yield Problem(("allow_from",), message, remedy, "warning")
+        elif addresses.prefixlen == 0:
+            message = f"{addresses} admits everyone, and Ray Serve has no authentication"
+            yield Problem(("allow_from",), message, "Name the callers' ranges.", "warning")

@@ -1,0 +1,30 @@
+"""Raydock's findings as the CDK shows them, and our answers to the CDK's and cdk-nag's."""
+
+from collections.abc import Iterable
+
+from aws_cdk import Annotations, Validations
+from constructs import Construct
+
+from raydock_runtime.findings import Finding
+
+
+def report(scope: Construct, findings: Iterable[Finding]) -> bool:
+    """Annotates `scope`, and says whether there was an error.
+
+    An exception would stop `cdk destroy`, and every other stack's deploy, along with this one's.
+    """
+    annotations = Annotations.of(scope)
+    add = {
+        "error": annotations.add_error,
+        "warning": annotations.add_warning,
+        "note": annotations.add_info,
+    }
+    findings = list(findings)
+    for finding in findings:
+        add[finding.severity](str(finding))
+    return any(finding.severity == "error" for finding in findings)
+
+
+def accept(scope: Construct, rule: str, reason: str) -> None:
+    """Records why a rule of cdk-nag's AwsSolutions pack does not apply under `scope`."""
+    Validations.of(scope).acknowledge(id=f"AwsSolutions-{rule}", reason=reason)

@@ -1,0 +1,80 @@
+"""What must outlive any one service: the data, the logs and the alarms' subscribers."""
+
+from aws_cdk import Duration, RemovalPolicy
+from aws_cdk import aws_iam as iam
+from aws_cdk import aws_logs as logs
+from aws_cdk import aws_s3 as s3
+from aws_cdk import aws_sns as sns
+from aws_cdk import aws_sns_subscriptions as subscriptions
+from constructs import Construct
+
+from raydock import outputs
+from raydock.environment import Environment
+from raydock.environment.model import FOUNDATION
+from raydock_stacks.findings import accept
+from raydock_stacks.stack import EnvironmentStack
+
+
+class FoundationStack(EnvironmentStack):
+    def __init__(self, scope: Construct, environment: Environment) -> None:
+        super().__init__(scope, environment, FOUNDATION)
+        self.bucket = self._bucket(retain=environment.retain_data)
+        self.alarm_topic = self._alarm_topic(environment.alarm_emails)
+        # A failed first deploy rolls its own stack back, and would take its log with it.
+        groups = Construct(self, "Logs")
+        self.log_groups = {
+            name: log_group(Construct(groups, name), environment, name)
+            for name in (*environment.services, *environment.jobs)
+        }
+        self.output(outputs.BUCKET, self.bucket.bucket_name)
+        self.output(outputs.ALARM_TOPIC, self.alarm_topic.topic_arn)
+
+    def _bucket(self, *, retain: bool) -> s3.Bucket:
+        # Unnamed, so that a kept bucket cannot collide with the next deploy's.
+        bucket = s3.Bucket(
+            self,
+            "Bucket",
+            encryption=s3.BucketEncryption.S3_MANAGED,
+            block_public_access=s3.BlockPublicAccess.BLOCK_ALL,
+            enforce_ssl=True,
+            versioned=True,
+            lifecycle_rules=[
+                s3.LifecycleRule(
+                    abort_incomplete_multipart_upload_after=Duration.days(7),
+                    noncurrent_version_expiration=Duration.days(90),
+                )
+            ],
+            removal_policy=RemovalPolicy.RETAIN if retain else RemovalPolicy.DESTROY,
+            auto_delete_objects=not retain,
+        )
+        accept(bucket, "S1", "Access logs need a second bucket, which would outlive a destroy.")
+        return bucket
+
+    def _alarm_topic(self, emails: tuple[str, ...]) -> sns.Topic:
+        topic = sns.Topic(self, "Alarms", enforce_ssl=True)
+        # The TLS policy replaces the default one, which is what let alarms publish.
+        topic.add_to_resource_policy(
+            iam.PolicyStatement(
+                principals=[iam.ServicePrincipal("cloudwatch.amazonaws.com")],
+                actions=["sns:Publish"],
+                resources=[topic.topic_arn],
+                conditions={"StringEquals": {"aws:SourceAccount": self.account}},
+            )
+        )
+        for email in dict.fromkeys(emails):
+            topic.add_subscription(subscriptions.EmailSubscription(email))
+        return topic
+
+
+def log_group(scope: Construct, environment: Environment, name: str) -> logs.ILogGroup:
+    """Declares the log group of a service or job. Its users need no output: the name is known."""
+    group_name = environment.log_group_name(name)
+    group = logs.CfnLogGroup(
+        scope,
+        "LogGroup",
+        log_group_name=group_name,
+        retention_in_days=environment.log_retention_days,
+    )
+    # Kept, its fixed name would collide with the next deploy's.
+    group.apply_removal_policy(RemovalPolicy.DESTROY)
+    return logs.LogGroup.from_log_group_name(scope, "NamedLogGroup", group_name)
