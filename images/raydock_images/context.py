@@ -1,0 +1,70 @@
+"""A build context: an image's definition, with the runtime beside it."""
+
+import hashlib
+import shutil
+import tempfile
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import raydock_runtime
+
+_LITTER = (".*", "*~", "*.pyc*")
+
+
+@dataclass(frozen=True)
+class ImageBuild:
+    """What `docker build` needs to make one image."""
+
+    context: Path
+    dockerfile: str = "Dockerfile"
+    target: str | None = None
+    build_args: Mapping[str, str] = field(default_factory=dict)
+
+
+def stage_context(definition: Path, cache: Path, extra: Mapping[str, Path] = {}) -> Path:
+    """A folder under `cache` that holds `definition`'s files, `raydock_runtime/` and `extra`.
+
+    `extra` maps a name in the context to a file. The folder is named for its content, which is
+    the same from a checkout and from the wheel.
+    """
+    runtime = Path(raydock_runtime.__file__).parent
+    files = {**_files_in(definition), **_files_in(runtime, f"{runtime.name}/"), **extra}
+    context = cache / _digest(files)
+    if not context.exists():
+        cache.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=cache) as scratch:
+            draft = Path(scratch, "context")
+            _copy(files, draft)
+            try:
+                draft.rename(context)
+            except OSError:
+                # Another process may have staged the same content meanwhile.
+                if not context.exists():
+                    raise
+    return context
+
+
+def _files_in(folder: Path, prefix: str = "") -> dict[str, Path]:
+    return {
+        prefix + path.relative_to(folder).as_posix(): path
+        for path in folder.rglob("*")
+        if path.is_file() and not any(map(path.match, _LITTER))
+    }
+
+
+def _digest(files: Mapping[str, Path]) -> str:
+    digest = hashlib.sha256()
+    for name, path in sorted(files.items()):
+        with path.open("rb") as content:
+            digest.update(name.encode() + hashlib.file_digest(content, "sha256").digest())
+    return digest.hexdigest()[:16]
+
+
+def _copy(files: Mapping[str, Path], destination: Path) -> None:
+    for name, path in files.items():
+        (destination / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(path, destination / name)
+    # COPY keeps modes, so a strict umask would make an image that only root can run.
+    for path in destination.rglob("*"):
+        path.chmod(0o755 if path.is_dir() else 0o644)

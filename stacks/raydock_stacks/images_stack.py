@@ -1,0 +1,77 @@
+"""The named ECR repository, for people to pull from. No service depends on it."""
+
+from aws_cdk import Duration, RemovalPolicy
+from aws_cdk import aws_ecr as ecr
+from aws_cdk import aws_iam as iam
+from cdk_ecr_deployment import DockerImageName, ECRDeployment
+from constructs import Construct
+
+from raydock.environment import Environment
+from raydock.environment.model import IMAGES
+from raydock_images import VARIANTS, Variant, serving_build
+from raydock_runtime import __version__
+from raydock_stacks.image import context_cache, image_asset, variant_of
+from raydock_stacks.stack import EnvironmentStack
+
+
+def published_variants(environment: Environment) -> list[Variant]:
+    """The variants listed under `images:`, or else those that the services build on."""
+    wanted = environment.images
+    in_use = [variant_of(each).tag for each in environment.services.values() if not each.image]
+    return [VARIANTS[tag] for tag in VARIANTS if tag in (in_use if wanted is None else wanted)]
+
+
+class ImagesStack(EnvironmentStack):
+    def __init__(self, scope: Construct, environment: Environment) -> None:
+        super().__init__(scope, environment, IMAGES)
+        self._repository = ecr.Repository(
+            self,
+            "Repository",
+            repository_name=environment.stack_name(IMAGES).lower(),
+            image_scan_on_push=True,
+            # An image loses its tags when a newer build takes them.
+            lifecycle_rules=[
+                ecr.LifecycleRule(tag_status=ecr.TagStatus.UNTAGGED, max_image_age=Duration.days(7))
+            ],
+            removal_policy=RemovalPolicy.DESTROY,
+            empty_on_delete=True,
+        )
+        self._copier = iam.Role(
+            self, "Copier", assumed_by=iam.ServicePrincipal("lambda.amazonaws.com")
+        )
+        self._repository.grant_pull_push(self._copier)
+        self._copier.add_to_policy(
+            iam.PolicyStatement(
+                actions=["logs:CreateLogStream", "logs:PutLogEvents"],
+                resources=["*"],
+            )
+        )
+
+        login = f"docker login --username AWS --password-stdin {self._repository.registry_uri}"
+        self.output("Login", f"aws ecr get-login-password --region {self.region} | {login}")
+        for variant in published_variants(environment):
+            self._publish(variant)
+
+    def _publish(self, variant: Variant) -> None:
+        name = variant.tag.title().replace("-", "")
+        asset = image_asset(self, name, serving_build(variant, context_cache(self)))
+        asset.repository.grant_pull(self._copier)
+        moving = self._copy(f"{name}Latest", asset.image_uri, variant.tag)
+        versioned = self._copy(f"{name}Version", asset.image_uri, f"{variant.tag}-v{__version__}")
+        # Second in line, it finds every layer already there.
+        versioned.node.add_dependency(moving)
+        self.output(f"Pull{name}", f"docker pull {self._repository.repository_uri}:{variant.tag}")
+
+    def _copy(self, id: str, source: str, tag: str) -> ECRDeployment:
+        copy = ECRDeployment(
+            self,
+            id,
+            src=DockerImageName(source),
+            dest=DockerImageName(self._repository.repository_uri_for_tag(tag)),
+            # Left to itself, the construct grants push on every repository and read on all of S3.
+            role=self._copier.without_policy_updates(),
+            # Lambda's CPU grows with its memory, and the CUDA image has 15 minutes to cross.
+            memory_limit=2048,
+        )
+        copy.node.add_dependency(self._copier)
+        return copy
