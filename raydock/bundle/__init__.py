@@ -1,0 +1,91 @@
+"""Turns a package, as a folder or an archive, into a reproducible model.tar.gz."""
+
+import hashlib
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+
+from raydock.bundle.archive import unpack, write_archive
+from raydock.bundle.contents import contents, is_litter
+from raydock_runtime import contract
+from raydock_runtime.findings import RaydockError
+
+__all__ = ["bundle", "pack", "package_folder", "unpack"]
+
+ARCHIVE_NAME = "model.tar.gz"
+# Raise it when the same files would give another archive.
+_CACHE_VERSION = 1
+_KEPT_PER_PACKAGE = 3
+_HASHED_BYTES = 2**20
+_ROOT_MARKERS = (contract.CONFIG_FILE, "config.yml", "job.yaml")
+
+
+@contextmanager
+def package_folder(path: Path, *, skim: bool = False) -> Iterator[Path]:
+    """The package as a folder. An archive is unpacked for as long as the context lasts."""
+    if path.is_dir():
+        yield path
+        return
+    if not path.exists():
+        raise RaydockError(f"there is no package at {path}", "Name a folder or a model.tar.gz.")
+    with tempfile.TemporaryDirectory(prefix="raydock-package-") as scratch:
+        root = Path(scratch, "model")
+        unpack(path, root, skim=skim)
+        # `tar czf model.tar.gz folder` puts that folder on top.
+        top = [entry for entry in root.iterdir() if not is_litter(entry)]
+        wrapped = len(top) == 1 and any((top[0] / name).is_file() for name in _ROOT_MARKERS)
+        yield top[0] if wrapped else root
+
+
+def pack(package: Path, output: Path) -> None:
+    """Writes the package's archive to `output`."""
+    with package_folder(package) as folder:
+        write_archive(_files(folder, without=output), output)
+
+
+def bundle(package: Path, cache: Path) -> Path:
+    """The package's archive, in `cache`. An unchanged package is not compressed again."""
+    is_folder = package.is_dir()
+    files = _files(package, without=cache) if is_folder else {"": package}
+    shelf = cache / hashlib.sha256(os.fsencode(package.resolve())).hexdigest()[:16]
+    archive = shelf / _fingerprint(files) / ARCHIVE_NAME
+    if not archive.is_file():
+        if is_folder:
+            write_archive(files, archive)
+        else:
+            pack(package, archive)
+        by_age = sorted(shelf.iterdir(), key=lambda entry: entry.stat().st_mtime_ns)
+        for stale in set(by_age[:-_KEPT_PER_PACKAGE]) - {archive.parent}:
+            shutil.rmtree(stale, ignore_errors=True)
+    return archive
+
+
+def _files(folder: Path, without: Path) -> dict[str, Path]:
+    found = contents(folder, [without])
+    if errors := [finding for finding in found.findings if finding.severity == "error"]:
+        raise RaydockError.of(errors)
+    if not found.files:
+        raise RaydockError(f"the package {folder} holds no files", "Name the model's folder.")
+    return found.files
+
+
+def _fingerprint(files: Mapping[str, Path]) -> str:
+    """Small files count by content, since an edit may fall within one tick of their clock.
+
+    Weights count by their metadata, so that they are not read.
+    """
+    digest = hashlib.sha256(b"%d" % _CACHE_VERSION)
+    for name, path in files.items():
+        try:
+            stat = path.stat()
+            state: object = (stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns, stat.st_ino)
+            if stat.st_size <= _HASHED_BYTES:
+                state = hashlib.sha256(path.read_bytes()).hexdigest()
+        except OSError as error:
+            message = f"cannot read {path}: {error.strerror}"
+            raise RaydockError(message, "Check the path and its permissions.") from None
+        digest.update(ascii((name, state)).encode())
+    return digest.hexdigest()[:32]

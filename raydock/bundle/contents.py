@@ -1,0 +1,104 @@
+"""Which files of a package folder go into its archive."""
+
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from pathspec import GitIgnoreSpec
+
+from raydock_runtime.findings import Finding, RaydockError
+
+IGNORE_FILE = ".raydockignore"
+
+LITTER = (
+    *(".DS_Store", "._*", "__MACOSX/", "Thumbs.db", "desktop.ini", "*:Zone.Identifier"),
+    *(".idea/", ".vscode/", "*.swp", "*.swo", "*~", ".#*", "\\#*#", ".ipynb_checkpoints/"),
+    *(".git", ".hg/", ".svn/", ".gitignore", ".gitattributes", IGNORE_FILE),
+    *("__pycache__/", ".mypy_cache/", ".pytest_cache/", ".ruff_cache/", ".hypothesis/", ".tox/"),
+    *(".venv/", "cdk.out/", ".raydock/", ".partial-*/", "**/.cache/huggingface/download/"),
+)
+PRIVATE = (".env", ".env.*", ".envrc", "!.env.example", "!.env.sample", "!.env.template")
+_LITTER = GitIgnoreSpec.from_lines(LITTER)
+_PRIVATE = GitIgnoreSpec.from_lines(PRIVATE)
+
+
+@dataclass(frozen=True)
+class Contents:
+    # By name in the archive, in the archive's order.
+    files: dict[str, Path]
+    findings: tuple[Finding, ...]
+
+
+def contents(root: Path, without: Collection[Path] = ()) -> Contents:
+    """The files under `root`, through links, less litter, secrets and what the user ignores."""
+    own = _ignore_lines(root / IGNORE_FILE)
+    walk = _Walk(
+        root,
+        ignored=GitIgnoreSpec.from_lines([*LITTER, *own]),
+        chosen=GitIgnoreSpec.from_lines(own),
+        without={path.resolve() for path in without},
+    )
+    found = list(walk.folder(root, (root.resolve(),)))
+    files = {path.relative_to(root).as_posix(): path for path in found if isinstance(path, Path)}
+    findings = tuple(finding for finding in found if isinstance(finding, Finding))
+    return Contents(dict(sorted(files.items())), findings)
+
+
+def is_litter(path: Path) -> bool:
+    return _LITTER.match_file(path.name + ("/" if path.is_dir() else ""))
+
+
+def _ignore_lines(path: Path) -> list[str]:
+    if not path.is_file():
+        return []
+    try:
+        lines = path.read_text(encoding="utf-8-sig").splitlines()
+        GitIgnoreSpec.from_lines(lines)
+    except ValueError as error:
+        remedy = "Save it as UTF-8, with one .gitignore pattern to a line."
+        raise RaydockError.of([Finding("error", str(error), remedy, path)]) from None
+    return lines
+
+
+@dataclass(frozen=True)
+class _Walk:
+    root: Path
+    ignored: GitIgnoreSpec
+    chosen: GitIgnoreSpec
+    without: set[Path]
+
+    def folder(self, folder: Path, above: tuple[Path, ...]) -> Iterator[Path | Finding]:
+        try:
+            for path in sorted(folder.iterdir()):
+                yield from self._entry(path, above)
+        except OSError as error:
+            remedy = f"Make it readable, or list it in {IGNORE_FILE}."
+            yield Finding("error", f"cannot be read: {error.strerror}", remedy, folder)
+
+    def _entry(self, path: Path, above: tuple[Path, ...]) -> Iterator[Path | Finding]:
+        name = path.relative_to(self.root).as_posix() + ("/" if path.is_dir() else "")
+        if self.ignored.match_file(name):
+            return
+        if not path.exists():
+            message = f"this link points at {path.readlink()}, which does not exist"
+            yield Finding("error", message, f"Restore it, or list it in {IGNORE_FILE}.", path)
+            return
+        real = path.resolve() if path.is_symlink() else above[-1] / path.name
+        if real in self.without:
+            return
+        if path.is_dir():
+            if any(outer.is_relative_to(real) for outer in above):
+                remedy = f"Remove it, or list it in {IGNORE_FILE}."
+                yield Finding("error", "this link points at a folder that holds it", remedy, path)
+            elif not (path / "pyvenv.cfg").exists():
+                yield from self.folder(path, (*above, real))
+        elif _PRIVATE.match_file(path.name) and self.chosen.check_file(name).include is None:
+            yield Finding(
+                "warning",
+                f"{path.name} is left out of the archive, since it may hold secrets",
+                "Give the service its values under env or secrets, and list the file in "
+                f"{IGNORE_FILE}. To ship it, list it there as !{path.name}.",
+                path,
+            )
+        elif path.is_file():
+            yield path

@@ -1,0 +1,83 @@
+"""Finds an environment file and reads it."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from raydock.environment.model import Environment, EnvironmentFile
+from raydock_runtime.findings import Finding, RaydockError
+from raydock_runtime.package.document import Document, Location, read_document
+from raydock_runtime.package.spelling import suggestion
+from raydock_runtime.package.validation import validate
+
+FOLDER = "environments"
+SUFFIXES = (".yaml", ".yml")
+_TEXT_BLOCKS = ("env", "tags", "secrets")
+
+
+def load_environment(name_or_path: str, project_root: Path | None = None) -> Environment:
+    """Reads `environments/NAME.yaml`, or a path. Raises `RaydockError` with every mistake."""
+    path = find_environment(name_or_path, project_root)
+    document = read_document(path)
+    data = _as_typed(document, document.data, ())
+    file, findings = validate(document, EnvironmentFile, data)
+    if file is not None:
+        root = project_root or find_project(Path.cwd()) or find_project(path.parent) or Path.cwd()
+        whole = {**data, "name": path.stem, "root": root.absolute(), "path": path}
+        environment, findings = validate(document, Environment, whole)
+        if environment is not None and not document.findings:
+            return environment
+        findings = [_about_the_file_name(finding) for finding in findings]
+    every = [*document.findings, *findings]
+    raise RaydockError.of(sorted(every, key=lambda finding: finding.line or 0))
+
+
+def find_project(start: Path) -> Path | None:
+    """The nearest folder, from `start` upward, that holds cdk.json."""
+    start = start.absolute()
+    return next((f for f in (start, *start.parents) if (f / "cdk.json").is_file()), None)
+
+
+def find_environment(name_or_path: str, project_root: Path | None = None) -> Path:
+    root = (project_root or find_project(Path.cwd()) or Path.cwd()).absolute()
+    given = Path(name_or_path).expanduser()
+    if given.suffix.lower() in SUFFIXES or len(given.parts) > 1:
+        for path in (given.absolute(), root / given, root / FOLDER / given):
+            if path.is_file():
+                return path
+        raise RaydockError(f"there is no environment file at {given}", "Check the path.")
+
+    files = sorted(path for path in (root / FOLDER).glob("*") if path.suffix.lower() in SUFFIXES)
+    named = [path for path in files if path.stem == name_or_path]
+    if len(named) > 1:
+        message = f"both {named[0]} and {named[1].name} define the environment {name_or_path}"
+        raise RaydockError(message, "Delete or rename one.")
+    if named:
+        return named[0]
+    remedy = "Run this inside a project; `raydock init DIR` makes one."
+    raise RaydockError(
+        f"there is no environment {name_or_path} in {root / FOLDER}",
+        suggestion(name_or_path, (path.stem for path in files)) if files else remedy,
+    )
+
+
+def _as_typed(document: Document, value: Any, at: Location) -> Any:
+    """Gives values that are text back as typed, where YAML reads 1.10 as 1.1, 010 as 8 and `no`
+    as false. A section with nothing under it counts as absent."""
+    if isinstance(value, dict):
+        return {
+            key: _as_typed(document, child, (*at, key))
+            for key, child in value.items()
+            if child is not None or key not in ("services", "jobs", *_TEXT_BLOCKS)
+        }
+    in_text_block = len(at) in (2, 4) and at[-2] in _TEXT_BLOCKS
+    if (in_text_block or at == ("account",)) and value is not None:
+        return document.text(at) or value
+    return value
+
+
+def _about_the_file_name(finding: Finding) -> Finding:
+    if not finding.message.startswith("name: "):
+        return finding
+    message = finding.message.replace("name: ", "the file's name is the environment's, and ", 1)
+    return replace(finding, message=message, remedy="Rename the file.")

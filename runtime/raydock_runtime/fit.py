@@ -1,0 +1,255 @@
+"""Do these replicas fit this machine? Ray waits for ever for one that does not."""
+
+import math
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from raydock_runtime import contract
+from raydock_runtime.findings import Finding
+
+GIB = 2**30
+# Ray counts resources in ten-thousandths, rounding down, so three thirds fit in one.
+_GRAIN = 10_000
+
+
+@dataclass(frozen=True)
+class Resources:
+    """One machine. `None` means not known."""
+
+    name: str
+    cpus: float
+    gpus: int
+    memory_bytes: int | None = None
+    accelerator_type: str | None = None
+
+
+@dataclass(frozen=True)
+class Demand:
+    """What one deployment reserves. The amounts are for each replica."""
+
+    name: str
+    replicas: int = 1
+    max_replicas: int = 1
+    cpus: float = 1
+    # One entry for each placement group bundle, since each may land on another GPU.
+    gpu_shares: tuple[float, ...] = ()
+    memory_bytes: float = 0
+    accelerator_type: str | None = None
+    custom_resources: tuple[str, ...] = ()
+    max_replicas_per_node: int | None = None
+    nodes: int = 1
+    path: Path | None = None
+    line: int | None = None
+
+    @property
+    def gpus(self) -> float:
+        return sum(self.gpu_shares)
+
+    @classmethod
+    def from_options(
+        cls,
+        name: str,
+        options: Mapping[str, Any],
+        path: Path | None = None,
+        line: int | None = None,
+    ) -> "Demand":
+        """From valid options, keyed as a deployment is in a Serve config."""
+        actor = options.get("ray_actor_options") or {}
+        own_bundle = {
+            "CPU": 1 if actor.get("num_cpus") is None else actor["num_cpus"],
+            "GPU": actor.get("num_gpus") or 0,
+            "memory": actor.get("memory") or 0,
+            **(actor.get("resources") or {}),
+        }
+        # The replica itself lives in the first bundle of its placement group.
+        bundles = options.get("placement_group_bundles") or [own_bundle]
+        asked = {key for bundle in bundles for key, amount in bundle.items() if amount}
+        spread = options.get("placement_group_strategy") == "STRICT_SPREAD"
+        replicas, max_replicas = _replica_range(options)
+        return cls(
+            name=name,
+            replicas=replicas,
+            max_replicas=max_replicas,
+            cpus=sum(float(bundle.get("CPU", 0)) for bundle in bundles),
+            gpu_shares=tuple(float(bundle["GPU"]) for bundle in bundles if bundle.get("GPU")),
+            memory_bytes=sum(float(bundle.get("memory", 0)) for bundle in bundles),
+            accelerator_type=actor.get("accelerator_type"),
+            custom_resources=tuple(sorted(asked - {"CPU", "GPU", "memory"})),
+            max_replicas_per_node=options.get("max_replicas_per_node"),
+            nodes=len(bundles) if spread else 1,
+            path=path,
+            line=line,
+        )
+
+
+def _replica_range(options: Mapping[str, Any]) -> tuple[int, int]:
+    scaling = options.get("autoscaling_config")
+    if not scaling:
+        count = options.get("num_replicas")
+        replicas = 1 if count is None or count == "auto" else int(count)
+        return replicas, replicas
+    first = max(int(scaling.get("min_replicas", 1)), int(scaling.get("initial_replicas") or 0))
+    return first, max(first, int(scaling.get("max_replicas", 1)))
+
+
+def check_fit(
+    demands: Iterable[Demand],
+    resources: Resources,
+    *,
+    cpu_only: bool = False,
+    alternatives: Iterable[Resources] = (),
+) -> list[Finding]:
+    """Errors for replicas that cannot start, and warnings for those that cannot be added later.
+
+    The remedy names the first of `alternatives` that has room.
+    """
+    wanted = [
+        replace(demand, gpu_shares=(), accelerator_type=None) if cpu_only else demand
+        for demand in demands
+    ]
+    errors = _errors(wanted, resources)
+    if not errors:
+        return [*_growth_warnings(wanted, resources), *_doubts(wanted, resources)]
+    roomier = next((other for other in alternatives if not _errors(wanted, other)), None)
+    if roomier is None:
+        return errors
+    return [replace(error, remedy=f"{error.remedy} It fits {roomier.name}.") for error in errors]
+
+
+def _errors(demands: Sequence[Demand], resources: Resources) -> list[Finding]:
+    starting = [demand for demand in demands if demand.replicas]
+    # Ray starts without a deployment that scales from zero, whose requests then wait for ever.
+    asleep = [replace(demand, replicas=1) for demand in demands if not demand.replicas]
+    return [
+        *_shortages(starting, resources),
+        *(replace(f, tolerated=True) for one in asleep for f in _shortages([one], resources)),
+    ]
+
+
+def _shortages(demands: Sequence[Demand], resources: Resources) -> Iterator[Finding]:
+    gpus = _gpus_needed(demands)
+    if gpus > resources.gpus:
+        need, remedy = _plural(gpus, "GPU"), _gpu_remedy(demands, resources.gpus)
+        yield _shortage(demands, lambda d: d.gpus, need, resources, resources.gpus, remedy)
+
+    cpus = sum(demand.replicas * _grains(demand.cpus) for demand in demands) / _GRAIN
+    if cpus > resources.cpus:
+        need = _plural(cpus, "CPU")
+        remedy = "Lower num_cpus (1 unless set; fractions are allowed), or use fewer replicas."
+        yield _shortage(demands, lambda d: d.cpus, need, resources, resources.cpus, remedy)
+
+    memory = sum(demand.replicas * demand.memory_bytes for demand in demands)
+    if resources.memory_bytes is not None and memory > resources.memory_bytes:
+        need, supply = f"{memory / GIB:g} GiB of memory", resources.memory_bytes / GIB
+        remedy = "Lower memory (in bytes, for each replica), or use fewer replicas."
+        yield _shortage(demands, lambda d: d.memory_bytes / GIB, need, resources, supply, remedy)
+
+    for demand in demands:
+        for message, remedy in _placement_faults(demand, resources):
+            yield Finding("error", f"{demand.name} {message}", remedy, demand.path, demand.line)
+
+
+def _shortage(
+    demands: Sequence[Demand],
+    each: Callable[[Demand], float],
+    need: str,
+    resources: Resources,
+    supply: float,
+    remedy: str,
+) -> Finding:
+    askers = sorted(filter(each, demands), key=lambda demand: -demand.replicas * each(demand))
+    sums = [f"{_plural(demand.replicas, 'replica')} x {each(demand):g}" for demand in askers]
+    if len(askers) == 1:
+        subject = f"{askers[0].name} needs {need} ({sums[0]})"
+    else:
+        parts = ", ".join(f"{d.name}: {total}" for d, total in zip(askers, sums, strict=True))
+        subject = f"the deployments need {need} ({parts})"
+    message = f"{subject}; {resources.name} has {supply:g}"
+    return Finding("error", message, remedy, askers[0].path, askers[0].line)
+
+
+def _gpus_needed(demands: Sequence[Demand]) -> int:
+    """The fewest GPUs that could do. A fraction of a GPU cannot straddle two."""
+    shares = [(_grains(share), d.replicas) for d in demands for share in d.gpu_shares]
+    whole = sum(size * count for size, count in shares if size >= _GRAIN) / _GRAIN
+    parts = [(size, count) for size, count in shares if 0 < size < _GRAIN]
+    by_volume = sum(size * count for size, count in parts) / _GRAIN
+    by_count = (
+        sum(count for size, count in parts if size >= least) / (_GRAIN // least)
+        for least in {size for size, _ in parts}
+    )
+    return math.ceil(whole) + math.ceil(max([by_volume, *by_count]))
+
+
+def _gpu_remedy(demands: Sequence[Demand], gpus: int) -> str:
+    if not gpus:
+        return (
+            "Use a machine with a GPU, or run without one on purpose: cpu_only: true in the "
+            f"environment file, or {contract.CPU_ONLY}=1."
+        )
+    replicas = sum(demand.replicas for demand in demands if demand.gpus)
+    if replicas <= gpus:
+        return "Lower num_gpus, or use a machine with more GPUs."
+    share = _GRAIN // math.ceil(replicas / gpus) / _GRAIN
+    return f"Use num_gpus: {share:g} to share a GPU, or fewer replicas."
+
+
+def _placement_faults(demand: Demand, resources: Resources) -> Iterator[tuple[str, str]]:
+    wanted, present = demand.accelerator_type, resources.accelerator_type
+    if wanted and wanted != present and (present or not resources.gpus):
+        yield (
+            f"needs accelerator_type {wanted}; {resources.name} has {present or 'no GPU'}",
+            "Remove accelerator_type, or use a machine that has one.",
+        )
+    limit = demand.max_replicas_per_node
+    if limit and demand.replicas > limit:
+        yield (
+            f"needs {math.ceil(demand.replicas / limit)} nodes ({demand.replicas} replicas, "
+            f"max_replicas_per_node: {limit}); {resources.name} is one node",
+            "Remove max_replicas_per_node, or lower the replicas and add instances.",
+        )
+    if demand.nodes > 1:
+        yield (
+            f"needs {demand.nodes} nodes (STRICT_SPREAD bundles); {resources.name} is one node",
+            "Use placement_group_strategy: PACK.",
+        )
+
+
+def _growth_warnings(demands: Sequence[Demand], resources: Resources) -> Iterator[Finding]:
+    for demand in demands:
+        if demand.max_replicas <= demand.replicas:
+            continue
+        others = [other for other in demands if other is not demand and other.replicas]
+        grown = replace(demand, replicas=demand.max_replicas)
+        if shortage := next(_shortages([grown, *others], resources), None):
+            yield Finding(
+                "warning",
+                f"{demand.name} cannot reach max_replicas: {demand.max_replicas}, "
+                f"where {shortage.message}",
+                "It serves with the replicas that fit. Lower max_replicas to match.",
+                demand.path,
+                demand.line,
+            )
+
+
+def _doubts(demands: Sequence[Demand], resources: Resources) -> Iterator[Finding]:
+    for demand in demands:
+        if demand.custom_resources:
+            yield Finding(
+                "warning",
+                f"{demand.name} asks for the custom resource {', '.join(demand.custom_resources)}, "
+                f"which Raydock does not declare on {resources.name}",
+                "Remove it, or declare it in the variable RAY_OVERRIDE_RESOURCES.",
+                demand.path,
+                demand.line,
+            )
+
+
+def _grains(amount: float) -> int:
+    return int(amount * _GRAIN)
+
+
+def _plural(count: float, noun: str) -> str:
+    return f"{count:g} {noun}{'' if count == 1 else 's'}"

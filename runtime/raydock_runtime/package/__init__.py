@@ -1,0 +1,101 @@
+"""Reads a model package, without importing the model's code."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from raydock_runtime import contract
+from raydock_runtime.findings import Finding, RaydockError
+from raydock_runtime.fit import Demand
+from raydock_runtime.package.document import Document, read_document
+from raydock_runtime.package.entry import read_entry
+from raydock_runtime.package.target import choose_target
+
+__all__ = ["Package", "read_package"]
+
+
+@dataclass(frozen=True)
+class Package:
+    root: Path
+    # A multi-application Serve config. It is fit to deploy unless an error is not `tolerated`.
+    config: dict[str, Any]
+    config_path: Path | None
+    requirements: Path | None
+    # The least that the deployments need: a value that only running the code gives counts as none.
+    demands: tuple[Demand, ...]
+    findings: tuple[Finding, ...]
+
+
+def read_package(
+    root: Path,
+    *,
+    target: str | None = None,
+    fallback_app: str | None = None,
+    variables: Mapping[str, str] | None = None,
+) -> Package:
+    """Reads the package at `root`. The user's mistakes come back as findings.
+
+    `target` (module:app, or a config file) wins over config.yaml, which wins over `fallback_app`.
+    `variables` are those that the model's code will see. The first call imports `ray.serve`,
+    which reads its settings from this process's environment at that moment.
+    """
+    from raydock_runtime.package import config
+
+    listed = root / contract.REQUIREMENTS_FILE
+    requirements = listed if listed.is_file() else None
+    try:
+        chosen, findings = choose_target(root, target, fallback_app)
+        if isinstance(chosen, Path):
+            document = read_document(chosen)
+        else:
+            application = {"name": "default", "route_prefix": "/", "import_path": chosen}
+            document = Document(root, {"applications": [application]})
+    except RaydockError as error:
+        return Package(root, {"applications": []}, None, requirements, (), error.findings)
+
+    mistakes = list(config.config_findings(document))
+    found = [*findings, *document.findings, *mistakes]
+    read = list(_applications(root, document, mistakes, variables or {}))
+    return Package(
+        root=root,
+        config=config.deployable(document),
+        config_path=chosen if isinstance(chosen, Path) else None,
+        requirements=requirements,
+        demands=tuple(item for item in read if isinstance(item, Demand)),
+        findings=tuple(dict.fromkeys([*found, *(f for f in read if isinstance(f, Finding))])),
+    )
+
+
+def _applications(
+    root: Path, document: Document, mistakes: list[Finding], variables: Mapping[str, str]
+) -> Iterator[Demand | Finding]:
+    from raydock_runtime.package import config
+    from raydock_runtime.package.deployments import read_deployments
+
+    sound = all(mistake.tolerated or mistake.severity != "error" for mistake in mistakes)
+    entries = config.applications(document)
+    for at, entry in entries:
+        if not sound and (entry := config.sound_part(entry)) == {}:
+            continue
+        blame = partial(document.finding, (*at, "import_path"))
+        application, findings = read_entry(root, entry, variables, blame)
+        yield from findings
+        for item in read_deployments(document, at, entry, application):
+            if isinstance(item, Finding):
+                yield item
+            elif sound:
+                prefix = f"{entry.get('name', 'default')}/" if len(entries) > 1 else ""
+                yield _at_capacity(replace(item, name=prefix + item.name), document)
+
+
+def _at_capacity(demand: Demand, document: Document) -> Demand:
+    percent = document.data.get("target_capacity")
+    if percent is None:
+        return demand
+    replicas, most = (
+        max(int(count * float(percent) / 100), 1 if count and percent else 0)
+        for count in (demand.replicas, demand.max_replicas)
+    )
+    return replace(demand, replicas=replicas, max_replicas=most)

@@ -1,0 +1,175 @@
+"""Holds a Serve config to Ray's own schemas, which on their own drop unknown keys silently."""
+
+import copy
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel
+from ray.runtime_env import RuntimeEnv
+from ray.serve.config import AutoscalingConfig
+from ray.serve.schema import ServeApplicationSchema, ServeDeploySchema
+
+from raydock_runtime.findings import Finding
+from raydock_runtime.package.document import Document, Location
+from raydock_runtime.package.spelling import nearest
+from raydock_runtime.package.validation import validate
+from raydock_runtime.package.values import UNKNOWN
+
+_ADDRESS = ("host", "port")
+
+
+def is_single_application(document: Document) -> bool:
+    return "import_path" in document.data and "applications" not in document.data
+
+
+def deployable(document: Document) -> dict[str, Any]:
+    """The config in the one form that Ray still deploys."""
+    if not is_single_application(document):
+        return document.data
+    application = {key: value for key, value in document.data.items() if key not in _ADDRESS}
+    address = {key: document.data[key] for key in _ADDRESS if key in document.data}
+    return {"applications": [application], **({"http_options": address} if address else {})}
+
+
+def applications(document: Document) -> list[tuple[Location, dict[str, Any]]]:
+    if is_single_application(document):
+        return [((), document.data)]
+    return _entries(document.data, (), "applications")
+
+
+def deployments(application: dict[str, Any], at: Location) -> list[tuple[Location, dict[str, Any]]]:
+    return _entries(application, at, "deployments")
+
+
+def _entries(owner: dict[str, Any], at: Location, key: str) -> list[tuple[Location, Any]]:
+    items = owner[key] if isinstance(owner.get(key), list) else []
+    return [((*at, key, i), item) for i, item in enumerate(items) if isinstance(item, dict)]
+
+
+def sound_part(application: dict[str, Any]) -> dict[str, Any]:
+    """What can still be compared with the code in an application that Ray would refuse."""
+    core = {k: application[k] for k in ("import_path", "runtime_env", "args") if k in application}
+    document = Document(Path(), core)
+    mistakes = [
+        *schema_findings(document, ServeApplicationSchema, core, ()),
+        *_runtime_env_findings(document, core, ()),
+    ]
+    if any(not mistake.tolerated for mistake in mistakes):
+        return {}
+    # Each deployment keeps its position, which gives its line.
+    named = [
+        {"name": entry["name"], "max_ongoing_requests": UNKNOWN}
+        for _, entry in deployments(application, ())
+        if isinstance(entry.get("name"), str)
+    ]
+    whole = len(named) == len(application.get("deployments") or ()) if named else False
+    return {**core, "deployments": named if whole else []}
+
+
+def config_findings(document: Document) -> Iterator[Finding]:
+    single = is_single_application(document)
+    if single:
+        yield document.finding(
+            ("import_path",),
+            "this is Ray's old single-application config, read as a list of one",
+            "Indent it as an item under `applications:`; host and port go under `http_options:`.",
+            severity="warning",
+        )
+    elif document.data.get("applications") == []:
+        yield document.finding(("applications",), "there is no application", "List one here.")
+
+    data = copy.deepcopy(document.data)
+    for at, application in applications(replace(document, data=data)):
+        yield from _drop_bare_deployments(document, application, at)
+        yield from _application_findings(document, application, at)
+    yield from schema_findings(
+        document, ServeApplicationSchema if single else ServeDeploySchema, data, ()
+    )
+
+
+def schema_findings(
+    document: Document, model: type[BaseModel], data: Mapping[str, Any], at: Location
+) -> list[Finding]:
+    try:
+        return validate(document, model, data, at=at)[1]
+    except (AttributeError, TypeError) as error:
+        # Some of Ray's validators use a value before its type has been checked.
+        message = f"Ray cannot read this config: {error}"
+        return [document.finding(at, message, "Check the types in runtime_env and deployments.")]
+
+
+def _drop_bare_deployments(
+    document: Document, application: dict[str, Any], at: Location
+) -> Iterator[Finding]:
+    entries = application.get("deployments")
+    for index, entry in enumerate(entries if isinstance(entries, list) else ()):
+        if not isinstance(entry, dict):
+            entries[index] = {"name": str(entry)}  # type: ignore[index]
+            message = f"a deployment is a mapping with a name, not {entry!r}"
+            remedy = "Write `- name: MyDeployment`, with a space after the colon."
+            yield document.finding((*at, "deployments", index), message, remedy)
+
+
+def _application_findings(
+    document: Document, application: dict[str, Any], at: Location
+) -> Iterator[Finding]:
+    prefix = application.get("route_prefix")
+    if isinstance(prefix, str) and not re.fullmatch(r"/|(/[^{}]*[^/{}])", prefix):
+        message = f"route_prefix cannot be {prefix!r}"
+        remedy = "Start it with /, and leave out braces and a last /."
+        yield document.finding((*at, "route_prefix"), message, remedy)
+    yield from _runtime_env_findings(document, application, at)
+    for place, deployment in deployments(application, at):
+        yield from option_findings(document, deployment, place)
+
+
+def option_findings(document: Document, options: dict[str, Any], at: Location) -> Iterator[Finding]:
+    """Mistakes in one deployment's options that Ray finds only while it deploys."""
+    actor, scaling = options.get("ray_actor_options"), options.get("autoscaling_config")
+    if isinstance(actor, dict):
+        yield from _runtime_env_findings(document, actor, (*at, "ray_actor_options"))
+        gpus = actor.get("num_gpus")
+        if isinstance(gpus, float) and gpus > 1 and not gpus.is_integer():
+            message = f"num_gpus cannot be {gpus}: Ray splits only a single GPU"
+            remedy = "Use a whole number, or a fraction below 1."
+            yield document.finding((*at, "ray_actor_options", "num_gpus"), message, remedy)
+    if isinstance(scaling, dict):
+        # Validating a policy would import it. The whole config's check finds the unknown keys.
+        known = {
+            k: scaling[k] for k in scaling.keys() & AutoscalingConfig.model_fields - {"policy"}
+        }
+        if options.get("num_replicas") == "auto":
+            known.setdefault("max_replicas", AutoscalingConfig.default().max_replicas)
+        yield from schema_findings(document, AutoscalingConfig, known, (*at, "autoscaling_config"))
+
+
+def _runtime_env_findings(
+    document: Document, owner: dict[str, Any], at: Location
+) -> Iterator[Finding]:
+    runtime_env, at = owner.get("runtime_env"), (*at, "runtime_env")
+    if not isinstance(runtime_env, dict):
+        return
+    for key in runtime_env:
+        if key not in RuntimeEnv.known_fields:
+            meant = nearest(key, RuntimeEnv.known_fields, 0.8)
+            yield document.finding(
+                (*at, key),
+                f"unknown key {key} directly under runtime_env, which Ray ignores",
+                f"Did you mean {meant}?"
+                if meant
+                else "A variable goes under runtime_env.env_vars.",
+                tolerated=True,
+            )
+    variables = runtime_env.get("env_vars") or {}
+    if not isinstance(variables, dict):
+        remedy = 'Write one `NAME: "value"` to a line.'
+        yield document.finding((*at, "env_vars"), "env_vars is not a mapping", remedy)
+        return
+    for name, value in variables.items():
+        if not isinstance(value, str):
+            place = (*at, "env_vars", name)
+            message = f"the variable {name} is not text, and Ray takes nothing else"
+            yield document.finding(place, message, f'Quote it: "{document.text(place) or ""}".')

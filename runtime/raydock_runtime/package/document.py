@@ -1,0 +1,193 @@
+"""A YAML file that remembers the line of everything in it."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from raydock_runtime.findings import Finding, RaydockError, Severity
+
+Location = tuple[Any, ...]
+
+MAX_BYTES = 2**20
+MAX_DEPTH = 64
+MAX_VALUES = 100_000
+
+# What word processors and web pages put in place of YAML's punctuation. YAML takes them as text.
+_LOOKALIKES = {
+    r"^ *(- +)?(\u00a0)|^[^#\"']*?:\u00a0": ("a no-break space", "an ordinary space"),
+    r"^ *(- +)?([\w.-]+: +)?[\u201c\u2018]": ("a curly quote", "a straight quote"),
+    r"^ *[\u2013\u2014\u2022] ": ("a long dash or a bullet", "a hyphen"),
+}
+
+
+@dataclass(frozen=True)
+class Document:
+    path: Path
+    data: dict[str, Any]
+    # Mistakes that did not stop the reading.
+    findings: tuple[Finding, ...] = ()
+    root: yaml.Node | None = None
+
+    def line(self, location: Sequence[Any]) -> int | None:
+        """The line of the key or item at `location`, or of the nearest one around it."""
+        trail = self._trail(location)
+        return trail[-1][0].start_mark.line + 1 if trail else None
+
+    def text(self, location: Sequence[Any]) -> str | None:
+        """A scalar as it was typed: `1.10` and `007`, where `data` holds 1.1 and 7."""
+        trail = self._trail(location)
+        node = trail[-1][1] if trail and len(trail) == len(location) else None
+        return str(node.value) if isinstance(node, yaml.ScalarNode) else None
+
+    def finding(
+        self,
+        location: Sequence[Any],
+        message: str,
+        remedy: str = "",
+        *,
+        severity: Severity = "error",
+        tolerated: bool = False,
+    ) -> Finding:
+        return Finding(severity, message, remedy, self.path, self.line(location), tolerated)
+
+    def _trail(self, location: Sequence[Any]) -> list[tuple[yaml.Node, yaml.Node]]:
+        trail, node = [], self.root
+        for step in location:
+            if isinstance(node, yaml.MappingNode):
+                found = [pair for pair in node.value if pair[0].value == str(step)]
+            elif isinstance(node, yaml.SequenceNode) and isinstance(step, int):
+                found = [(item, item) for item in node.value[step : step + 1]]
+            else:
+                found = []
+            if not found:
+                break
+            trail.append(found[-1])
+            node = found[-1][1]
+        return trail
+
+
+def read_document(path: Path) -> Document:
+    """Reads a file that holds one YAML mapping, or raises `RaydockError` with the cause."""
+    try:
+        with path.open("rb") as file:
+            content = file.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise _refusal(path, None, f"cannot be read: {error.strerror}", "Check the path.") from None
+    if len(content) > MAX_BYTES:
+        raise _refusal(path, None, "is over 1 MiB", "Keep large data in a file of its own.")
+    try:
+        loader = yaml.SafeLoader(content)
+    except yaml.reader.ReaderError as error:
+        line = content[: error.position].count(b"\n") + 1
+        raise _refusal(path, line, "is not UTF-8 text", "Save it as UTF-8.") from None
+
+    lines = loader.buffer.split("\n")
+    try:
+        return _load(path, loader, lines)
+    except yaml.MarkedYAMLError as error:
+        raise RaydockError.of([_syntax_error(path, error, lines)]) from None
+    except RecursionError:
+        raise _too_deep(path) from None
+    except ValueError as error:
+        raise _refusal(path, None, f"holds a bad value: {error}", "Put it in quotes.") from None
+
+
+def _load(path: Path, loader: yaml.SafeLoader, lines: list[str]) -> Document:
+    documents = [loader.get_node() for _ in iter(loader.check_node, False)]
+    nodes = [node for node in documents if node and node.value != ""]
+    if not nodes:
+        raise _refusal(path, None, "is empty", "Write its settings, one `key: value` to a line.")
+    root = nodes[0]
+    if len(nodes) > 1:
+        line = nodes[1].start_mark.line + 1
+        raise _refusal(path, line, "holds a second YAML document", "Remove the --- above it.")
+    if not isinstance(root, yaml.MappingNode):
+        raise _refusal(path, 1, "is not a YAML mapping", "Write one `key: value` to a line.")
+
+    every = list(_walk(path, root))
+    quoted = {
+        number
+        for node in every
+        if isinstance(node, yaml.ScalarNode) and node.style
+        for number in range(node.start_mark.line + 1, node.end_mark.line + 1)
+    }
+    findings = [
+        *(finding for node in every for finding in _repeated_keys(path, node)),
+        *list(_lookalikes(path, lines, skip=quoted))[:1],
+    ]
+    return Document(path, loader.construct_document(root), tuple(dict.fromkeys(findings)), root)
+
+
+def _walk(path: Path, root: yaml.Node) -> Iterator[yaml.Node]:
+    """Every node, with aliases expanded, so that a few lines cannot stand for gigabytes."""
+    pending = [(root, 1)]
+    for _ in range(MAX_VALUES):
+        if not pending:
+            return
+        node, depth = pending.pop()
+        if depth > MAX_DEPTH:
+            raise _too_deep(path)
+        yield node
+        if isinstance(node, yaml.MappingNode):
+            pending += [(child, depth + 1) for pair in node.value for child in pair]
+        elif isinstance(node, yaml.SequenceNode):
+            pending += [(child, depth + 1) for child in node.value]
+        if len(pending) > MAX_VALUES:
+            break
+    message = f"holds over {MAX_VALUES:,} values, counting aliases"
+    raise _refusal(path, None, message, "Keep large data in a file of its own.")
+
+
+def _repeated_keys(path: Path, node: yaml.Node) -> Iterator[Finding]:
+    if not isinstance(node, yaml.MappingNode):
+        return
+    seen: dict[str, int] = {}
+    for key, _ in node.value:
+        if not isinstance(key, yaml.ScalarNode) or key.value == "<<":
+            continue
+        line = key.start_mark.line + 1
+        if key.value in seen:
+            message = f"{key.value} is repeated, which discards the one on line {seen[key.value]}"
+            yield Finding("error", message, "Merge the two, or rename one.", path, line, True)
+        seen[key.value] = line
+
+
+def _lookalikes(path: Path, lines: list[str], skip: set[int]) -> Iterator[Finding]:
+    for number, line in enumerate(lines):
+        for pattern, (wrong, right) in _LOOKALIKES.items():
+            if number not in skip and re.search(pattern, line):
+                message = f"this line has {wrong}, which YAML takes as text"
+                remedy = f"Replace each one in the file with {right}."
+                yield Finding("warning", message, remedy, path, number + 1)
+
+
+def _syntax_error(path: Path, error: yaml.MarkedYAMLError, lines: list[str]) -> Finding:
+    mark = error.problem_mark or error.context_mark
+    number = mark.line if mark else 0
+    if "'\\t'" in str(error.problem):
+        remedy = "Replace each tab in the file with spaces."
+        return Finding("error", "YAML does not allow a tab here", remedy, path, number + 1)
+    if cause := next(_lookalikes(path, lines[: number + 1], skip=set()), None):
+        return Finding("error", cause.message, cause.remedy, path, cause.line)
+    start = error.context_mark
+    context = f" ({error.context} on line {start.line + 1})" if start and error.context else ""
+    return Finding(
+        "error",
+        f"not valid YAML: {error.problem}{context}",
+        "Check the indentation and the space after each colon, here and just above. "
+        "Quote a value that holds `: ` or starts with a symbol; start a title with #.",
+        path,
+        number + 1,
+    )
+
+
+def _too_deep(path: Path) -> RaydockError:
+    return _refusal(path, None, f"is nested over {MAX_DEPTH} levels deep", "Flatten it.")
+
+
+def _refusal(path: Path, line: int | None, fault: str, remedy: str) -> RaydockError:
+    return RaydockError.of([Finding("error", f"the file {fault}", remedy, path, line)])

@@ -1,0 +1,91 @@
+"""Finds and parses a package's Python files."""
+
+import ast
+import re
+import sys
+import warnings
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from raydock_runtime.findings import Finding
+
+MAX_BYTES = 2**20
+_MUTATORS = {"add", "append", "clear", "extend", "insert", "pop", "remove", "setdefault", "update"}
+# Type parameters and freer f-strings, which the images' Python 3.13 reads and 3.11 does not.
+_NEWER_SYNTAX = re.compile(r"^\s*(type \w|(async )?(def|class) \w+\[)|\b[rR]?[fF][rR]?[\"']")
+
+
+def find_module(name: str, folders: Iterable[Path]) -> Path | None:
+    """The file that `import name` would run, given these folders as `sys.path`."""
+    steps = name.split(".")
+    if not all(re.fullmatch(r"[\w -]{1,200}", step) for step in steps):
+        return None
+    for folder in folders:
+        base = folder.joinpath(*steps)
+        for path in (base / "__init__.py", base.with_name(f"{base.name}.py")):
+            if path.is_file():
+                return path
+    return None
+
+
+def parse(path: Path) -> ast.Module | Finding:
+    try:
+        if path.stat().st_size > MAX_BYTES:
+            return Finding("note", "not checked: the file is over 1 MiB", path=path)
+        with warnings.catch_warnings(action="ignore"):
+            return ast.parse(path.read_bytes())
+    except (RecursionError, MemoryError):
+        return Finding("note", "not checked: the code is nested too deeply", path=path)
+    except OSError as error:
+        return Finding("error", f"cannot be read: {error.strerror}", "Make it readable.", path)
+    except (SyntaxError, ValueError) as error:
+        line, cause = getattr(error, "lineno", None), getattr(error, "msg", error)
+        text = getattr(error, "text", None) or ""
+        if sys.version_info < (3, 13) and ("f-string" in str(cause) or _NEWER_SYNTAX.search(text)):
+            message = f"not checked: this Python cannot parse it ({cause}); the image's 3.13 may"
+            return Finding("warning", message, "Run Raydock on Python 3.13 to be sure.", path, line)
+        remedy = "Mend it, and save the file as UTF-8." if not line else "Mend this line."
+        return Finding("error", f"not valid Python: {cause}", remedy, path, line or None)
+
+
+def volatile_names(tree: ast.AST) -> frozenset[str]:
+    """Names whose values are changed in place, or from another scope, anywhere in the file."""
+    names: set[str] = set()
+    for node in ast.walk(tree):
+        match node:
+            case ast.Global() | ast.Nonlocal():
+                names.update(node.names)
+            case ast.Subscript() | ast.Attribute() if not isinstance(node.ctx, ast.Load):
+                names.update(_owner(node))
+            case ast.Attribute(attr=attribute) if attribute in _MUTATORS:
+                names.update(_owner(node))
+            case ast.AugAssign(target=target):
+                names.update(_owner(target))
+    return frozenset(names)
+
+
+def _owner(node: ast.expr) -> list[str]:
+    while isinstance(node, ast.Subscript | ast.Attribute):
+        node = node.value
+    return [node.id] if isinstance(node, ast.Name) else []
+
+
+def bound_names(statement: ast.AST) -> Iterator[str]:
+    """Every name that a statement may bind in its own scope; `*` stands for any."""
+    match statement:
+        case ast.Name(id=name, ctx=ast.Store() | ast.Del()):
+            yield name
+        case ast.FunctionDef(name=name) | ast.AsyncFunctionDef(name=name) | ast.ClassDef(name=name):
+            yield name
+            return
+        case ast.alias():
+            yield statement.asname or statement.name.partition(".")[0]
+        case ast.MatchAs(name=str(name)) | ast.MatchStar(name=str(name)):
+            yield name
+    for child in ast.iter_child_nodes(statement):
+        yield from bound_names(child)
+
+
+def makes_names_dynamically(tree: ast.AST) -> bool:
+    tricks = {"globals", "locals", "vars", "exec", "setattr"}
+    return any(isinstance(node, ast.Name) and node.id in tricks for node in ast.walk(tree))
