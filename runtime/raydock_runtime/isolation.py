@@ -1,5 +1,6 @@
 """The environment that keeps a Ray cluster to itself: no probes, no telemetry, its own token."""
 
+import os
 import secrets
 from collections.abc import Mapping
 from pathlib import Path
@@ -20,7 +21,7 @@ def isolated_environment(scratch: Path, environ: Mapping[str, str]) -> dict[str,
     defaults = {
         "AWS_CONFIG_FILE": str(own / ".aws/config"),
         "AWS_SHARED_CREDENTIALS_FILE": str(own / ".aws/credentials"),
-        "XDG_CACHE_HOME": str(own / ".cache"),
+        "XDG_CACHE_HOME": str((own if os.access(own, os.W_OK) else home) / ".cache"),
         "HF_HUB_DISABLE_TELEMETRY": "1",
         "RAY_AUTH_MODE": "token",
         "RAY_AUTH_TOKEN": secrets.token_hex(32),

@@ -1,0 +1,3 @@
+from raydock.cli.main import main
+
+main()

@@ -1,0 +1,1 @@
+"""The HAProxy that clients talk to. No Python of ours touches a request."""

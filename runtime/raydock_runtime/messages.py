@@ -1,0 +1,29 @@
+"""What the driver, which holds Ray, tells the supervisor, which holds the front."""
+
+from dataclasses import dataclass
+
+from raydock_runtime.front.layout import Layout
+from raydock_runtime.health import Application
+
+
+@dataclass(frozen=True)
+class Phase:
+    """Start-up has moved on to this."""
+
+    name: str
+
+
+@dataclass(frozen=True)
+class Vital:
+    """A process of Ray's without which nothing serves."""
+
+    name: str
+    pid: int
+
+
+@dataclass(frozen=True)
+class Report:
+    applications: tuple[Application, ...]
+
+
+Message = Phase | Layout | Vital | Report

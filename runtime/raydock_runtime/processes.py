@@ -1,0 +1,64 @@
+"""What an init process does: keep hold of every descendant, reap them, and end them."""
+
+import ctypes
+import os
+import signal
+import subprocess
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
+
+import psutil
+
+_PR_SET_PDEATHSIG = 1
+_PR_SET_CHILD_SUBREAPER = 36
+_libc = ctypes.CDLL(None)
+
+
+def adopt_orphans() -> None:
+    """Makes this process the parent of any descendant whose own parent dies, as PID 1 is."""
+    if psutil.LINUX:
+        _libc.prctl(_PR_SET_CHILD_SUBREAPER, 1)
+
+
+def spawn(
+    command: Sequence[str], environment: Mapping[str, str], pass_fds: Sequence[int] = ()
+) -> "subprocess.Popen[bytes]":
+    """Starts a child that a terminal's Ctrl-C does not reach, and that dies with its parent."""
+    return subprocess.Popen(
+        command,
+        env=environment,
+        stdin=subprocess.DEVNULL,
+        pass_fds=pass_fds,
+        process_group=0,
+        preexec_fn=_die_with_parent if psutil.LINUX else None,
+    )
+
+
+def _die_with_parent() -> None:
+    _libc.prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+
+
+def is_alive(pid: int) -> bool:
+    try:
+        return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
+
+
+def reap_orphans(own: Collection[int]) -> None:
+    """Collects adopted processes that have ended. Those in `own` are left to their `Popen`."""
+    while psutil.LINUX:
+        ended = os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)
+        if ended is None or ended.si_pid in own:
+            return
+        os.waitpid(ended.si_pid, 0)
+
+
+def kill_descendants(attempts: int = 3) -> None:
+    # More than once, since one may have forked between the listing and the signal.
+    for _ in range(attempts):
+        descendants = psutil.Process().children(recursive=True)
+        for process in descendants:
+            with suppress(psutil.NoSuchProcess):
+                process.kill()
+        psutil.wait_procs(descendants, timeout=1)

@@ -1,0 +1,55 @@
+"""The variables that Ray starts with. Ray reads most of them on import, so they come first."""
+
+import random
+from collections.abc import Mapping
+from pathlib import Path
+
+from raydock_runtime.cuda_compat import compat_environment
+from raydock_runtime.isolation import isolated_environment
+from raydock_runtime.requirements import baked_environment
+from raydock_runtime.settings import Settings
+
+_DEFAULTS = {
+    # Each ingress replica takes HTTP itself, so requests bypass Serve's Python proxy.
+    "RAY_SERVE_ENABLE_DIRECT_INGRESS": "1",
+    # How long a replica that is scaled away stays open. The front drops it within a second.
+    "RAY_SERVE_DIRECT_INGRESS_MIN_DRAINING_PERIOD_S": "5",
+    # Ray would run replicas at a lower priority than its own bookkeeping.
+    "RAY_worker_niceness": "0",
+    # Workers import Serve while they wait, side by side, and not one after another when needed.
+    "RAY_preload_python_modules": "ray.serve._private.replica",
+    # Ray's own deadlines fail on a starved CPU. The start-up deadline covers all of them.
+    "RAY_SERVE_PROXY_READY_CHECK_TIMEOUT_S": "300",
+    "RAY_raylet_start_wait_time_s": "300",
+    # With the 64 MB of /dev/shm that containers get, the object store must go to disk.
+    "RAY_OBJECT_STORE_ALLOW_SLOW_STORAGE": "1",
+    # Every process writes straight to the container's output, so a crash loses no last words.
+    "RAY_LOG_TO_STDERR": "1",
+    "RAY_SERVE_LOG_TO_STDERR": "1",
+    "RAY_BACKEND_LOG_LEVEL": "error",
+    "RAY_LOGGER_LEVEL": "warning",
+    "RAY_ROTATION_MAX_BYTES": str(5 * 2**20),
+    "RAY_ROTATION_BACKUP_COUNT": "1",
+    "PYTHONUNBUFFERED": "1",
+}
+_REPLICA_PORTS = 1000
+
+
+def ray_environment(
+    settings: Settings, scratch: Path, environ: Mapping[str, str]
+) -> dict[str, str]:
+    """`environ` over our defaults: a variable that the user sets wins."""
+    # Serve skips a port that is taken, but runtimes side by side need not meet at all.
+    first_port = random.randrange(12_000, 30_000, _REPLICA_PORTS)
+    defaults = {
+        **_DEFAULTS,
+        "RAY_SERVE_DIRECT_INGRESS_MIN_HTTP_PORT": str(first_port),
+        "RAY_SERVE_DIRECT_INGRESS_MAX_HTTP_PORT": str(first_port + _REPLICA_PORTS),
+        "RAY_enable_metrics_collection": "1" if settings.metrics_port else "0",
+    }
+    return {
+        **defaults,
+        **isolated_environment(scratch, environ),
+        **baked_environment(settings.package, environ),
+        **({"CUDA_VISIBLE_DEVICES": ""} if settings.cpu_only else compat_environment(environ)),
+    }

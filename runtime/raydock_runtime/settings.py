@@ -1,0 +1,89 @@
+"""The container's argument and variables, read once."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeVar
+
+from raydock_runtime import contract
+from raydock_runtime.findings import RaydockError
+
+_Number = TypeVar("_Number", int, float)
+
+LAST_PORT = 65535
+# HAProxy holds a timeout as a 32-bit count of milliseconds.
+_LONGEST_S = 24 * 86400
+_YES, _NO = ("1", "true", "yes", "on"), ("0", "false", "no", "off", "")
+
+
+@dataclass(frozen=True)
+class Settings:
+    """`None` means not set, where the config or the machine then decides."""
+
+    sagemaker: bool
+    package: Path
+    target: str | None
+    fallback_app: str | None
+    host: str | None
+    port: int | None
+    route: str | None
+    cpu_only: bool
+    cpus: int | None
+    request_timeout: float | None
+    startup_timeout: float
+    drain_timeout: float
+    max_body_bytes: int
+    max_queue: int
+    replay: bool
+    access_log: bool
+    metrics_port: int | None
+
+
+def read_settings(arguments: Sequence[str], environ: Mapping[str, str]) -> Settings:
+    if len(arguments) > 1:
+        raise RaydockError(
+            f"expected one argument at most, but got: {' '.join(arguments)}",
+            "Pass serve (SageMaker), module:app, the path of a config file, or nothing.",
+        )
+    argument = next(iter(arguments), None)
+    sagemaker = argument == contract.SAGEMAKER_ARGUMENT
+
+    def number(name: str, kind: type[_Number], most: float = math.inf) -> _Number | None:
+        text = environ.get(name, "").strip()
+        if not text:
+            return None
+        try:
+            if 0 < (value := kind(text)) <= most:
+                return value
+        except ValueError:
+            pass
+        noun = "a whole number" if kind is int else "a number"
+        bound = f", and {most} at most" if most < math.inf else ""
+        raise RaydockError(f"{name} is {text!r}", f"Set it to {noun} above 0{bound}.")
+
+    def switch(name: str) -> bool:
+        text = environ.get(name, "").strip().lower()
+        if text not in _YES + _NO:
+            raise RaydockError(f"{name} is {environ[name]!r}", "Set it to 1 or 0.")
+        return text in _YES
+
+    return Settings(
+        sagemaker=sagemaker,
+        package=Path(environ.get(contract.PACKAGE_DIR) or contract.MODEL_DIR).resolve(),
+        target=None if sagemaker else argument,
+        fallback_app=environ.get(contract.APP) or None,
+        host=environ.get(contract.HTTP_HOST) or None,
+        port=number(contract.BIND_TO_PORT if sagemaker else contract.HTTP_PORT, int, LAST_PORT),
+        route=environ.get(contract.ROUTE) or None,
+        cpu_only=switch(contract.CPU_ONLY),
+        cpus=number(contract.NUM_CPUS, int),
+        request_timeout=number(contract.REQUEST_TIMEOUT, float, _LONGEST_S),
+        startup_timeout=number(contract.STARTUP_TIMEOUT, float, _LONGEST_S) or 1800,
+        drain_timeout=number(contract.DRAIN_TIMEOUT, float, _LONGEST_S) or 25,
+        max_body_bytes=number(contract.MAX_BODY_BYTES, int, 2**62) or 100 * 2**20,
+        max_queue=number(contract.MAX_QUEUE, int, 20_000) or 1024,
+        replay=switch(contract.REPLAY),
+        access_log=switch(contract.ACCESS_LOG),
+        metrics_port=number(contract.METRICS_PORT, int, LAST_PORT),
+    )

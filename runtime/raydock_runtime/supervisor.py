@@ -1,0 +1,154 @@
+"""The container's first process. It holds the front and the clock, and never imports Ray.
+
+Ray lives in a child, the driver, because it can hang or abort the process that it is in. So a
+signal, a deadline or a dead Ray always meets a process that is free to act on it.
+"""
+
+import os
+import signal
+import sys
+import time
+from collections.abc import Sequence
+from multiprocessing import Pipe
+from pathlib import Path
+
+from raydock_runtime import contract, health, processes
+from raydock_runtime.findings import RaydockError
+from raydock_runtime.front.haproxy import Front
+from raydock_runtime.front.layout import Layout
+from raydock_runtime.log import log
+from raydock_runtime.messages import Message, Phase, Report, Vital
+from raydock_runtime.ray_environment import ray_environment
+from raydock_runtime.scratch import prune_logs, scratch_folder
+from raydock_runtime.settings import Settings, read_settings
+
+_TICK_S = 0.1
+_PRUNE_EVERY_S = 60
+
+
+def main(arguments: Sequence[str]) -> int:
+    stop_signals: list[int] = []
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, lambda received, _: stop_signals.append(received))
+    os.dup2(sys.stdout.fileno(), sys.stderr.fileno())
+    processes.adopt_orphans()
+    try:
+        settings = read_settings(arguments, os.environ)
+        with scratch_folder() as scratch:
+            supervisor = Supervisor(settings, scratch)
+            try:
+                while not stop_signals:
+                    supervisor.tick()
+                log(f"{signal.Signals(stop_signals[0]).name} received")
+            finally:
+                supervisor.stop()
+    except RaydockError as error:
+        log(error)
+        return 1
+    log("stopped")
+    return 0
+
+
+class Supervisor:
+    def __init__(self, settings: Settings, scratch: Path) -> None:
+        self._settings = settings
+        self._scratch = scratch
+        self._front: Front | None = None
+        self._url = ""
+        self._vitals: list[Vital] = []
+        self._applications: tuple[health.Application, ...] = ()
+        self._loaded = False
+        self._outage: str | None = None
+        self._phase = "reading the package"
+        self._began = self._phase_began = self._last_healthy = self._last_pruned = time.monotonic()
+
+        self._environment = ray_environment(settings, scratch, os.environ)
+        self._driver_line, theirs = Pipe()
+        with theirs:
+            command = [sys.executable, "-P", "-m", "raydock_runtime.driver", str(theirs.fileno())]
+            self._driver = processes.spawn(command, self._environment, [theirs.fileno()])
+        self._driver_line.send((settings, scratch))
+
+    def tick(self) -> None:
+        """Takes in what has happened. Raises RaydockError if the container must end."""
+        if self._driver_line.poll(_TICK_S):
+            try:
+                self._receive(self._driver_line.recv())
+            except (EOFError, ConnectionError):
+                self._driver.wait()
+        self._check_processes()
+        if self._front and self._applications:
+            self._follow_applications(self._front)
+        self._check_deadline()
+        if time.monotonic() - self._last_pruned > _PRUNE_EVERY_S:
+            prune_logs(self._scratch)
+            self._last_pruned = time.monotonic()
+
+    def stop(self) -> None:
+        try:
+            if self._front and self._front.process.poll() is None:
+                # With a Ray process or an application gone, what is waiting would wait in vain.
+                sound = self._driver.poll() is None and not self._dead_vital() and not self._outage
+                if unfinished := self._front.drain(self._settings.drain_timeout if sound else 1):
+                    log(f"warning: {unfinished} requests had not finished, and were cut off")
+        finally:
+            processes.kill_descendants()
+
+    def _receive(self, message: Message) -> None:
+        match message:
+            case Phase(name):
+                self._end_phase()
+                self._phase = name
+            case Layout():
+                token = self._environment["RAY_AUTH_TOKEN"]
+                self._front = Front(message, self._settings, self._scratch, token)
+                self._vitals.append(Vital("the front (HAProxy)", self._front.process.pid))
+                self._url = f"{message.host}:{message.port}"
+            case Vital():
+                self._vitals.append(message)
+            case Report(applications):
+                self._applications = applications
+
+    def _end_phase(self) -> None:
+        log(f"{self._phase} took {time.monotonic() - self._phase_began:.1f} s")
+        self._phase_began = time.monotonic()
+
+    def _dead_vital(self) -> Vital | None:
+        return next((vital for vital in self._vitals if not processes.is_alive(vital.pid)), None)
+
+    def _check_processes(self) -> None:
+        if vital := self._dead_vital():
+            raise RaydockError(f"{vital.name} died", "If memory ran out, use a larger instance.")
+        if (status := self._driver.poll()) is not None:
+            doing = "serving" if self._loaded else self._phase
+            cause = f"signal {-status} ended Ray's driver" if status < 0 else "the cause is above"
+            raise RaydockError(f"failed while {doing}: {cause}")
+        processes.reap_orphans({self._driver.pid, *(vital.pid for vital in self._vitals)})
+
+    def _follow_applications(self, front: Front) -> None:
+        applications = [health.without_the_dead(a, processes.is_alive) for a in self._applications]
+        if failure := health.failure(applications):
+            self._outage = failure
+            raise RaydockError(failure)
+        front.set_replicas({application.name: application.ports for application in applications})
+        outage = health.outage(applications)
+        if not self._loaded:
+            if outage or not all(application.loaded for application in applications):
+                return
+            self._loaded = True
+            self._end_phase()
+            log(f"ready on {self._url} after {time.monotonic() - self._began:.1f} s")
+        if outage != self._outage:
+            log(f"unhealthy: {outage}" if outage else "healthy again")
+            self._outage = outage
+        front.set_state("unhealthy" if outage else "healthy")
+        if not outage:
+            self._last_healthy = time.monotonic()
+
+    def _check_deadline(self) -> None:
+        limit = self._settings.startup_timeout
+        if time.monotonic() - self._last_healthy > limit and (self._outage or not self._loaded):
+            raise RaydockError(
+                f"not healthy after {limit:g} s: {self._outage or f'still {self._phase}'}",
+                f"If that needs longer, raise {contract.STARTUP_TIMEOUT} (seconds).",
+            )
