@@ -26,6 +26,8 @@ class Package:
     # The least that the deployments need: a value that only running the code gives counts as none.
     demands: tuple[Demand, ...]
     findings: tuple[Finding, ...]
+    # The Python files that were read to find the deployments.
+    sources: tuple[Path, ...] = ()
 
 
 def read_package(
@@ -65,12 +67,13 @@ def read_package(
         requirements=requirements,
         demands=tuple(item for item in read if isinstance(item, Demand)),
         findings=tuple(dict.fromkeys([*found, *(f for f in read if isinstance(f, Finding))])),
+        sources=tuple(item for item in read if isinstance(item, Path)),
     )
 
 
 def _applications(
     root: Path, document: Document, mistakes: list[Finding], variables: Mapping[str, str]
-) -> Iterator[Demand | Finding]:
+) -> Iterator[Demand | Finding | Path]:
     from raydock_runtime.package import config
     from raydock_runtime.package.deployments import read_deployments
 
@@ -80,9 +83,9 @@ def _applications(
         if not sound and (entry := config.sound_part(entry)) == {}:
             continue
         blame = partial(document.finding, (*at, "import_path"))
-        application, findings = read_entry(root, entry, variables, blame)
-        yield from findings
-        for item in read_deployments(document, at, entry, application):
+        code = read_entry(root, entry, variables, blame)
+        yield from (*code.findings, *code.sources)
+        for item in read_deployments(document, at, entry, code.application):
             if isinstance(item, Finding):
                 yield item
             elif sound:

@@ -138,9 +138,8 @@ def option_findings(document: Document, options: dict[str, Any], at: Location) -
             yield document.finding((*at, "ray_actor_options", "num_gpus"), message, remedy)
     if isinstance(scaling, dict):
         # Validating a policy would import it. The whole config's check finds the unknown keys.
-        known = {
-            k: scaling[k] for k in scaling.keys() & AutoscalingConfig.model_fields - {"policy"}
-        }
+        keys = AutoscalingConfig.model_fields.keys() - {"policy"}
+        known = {key: value for key, value in scaling.items() if key in keys}
         if options.get("num_replicas") == "auto":
             known.setdefault("max_replicas", AutoscalingConfig.default().max_replicas)
         yield from schema_findings(document, AutoscalingConfig, known, (*at, "autoscaling_config"))

@@ -4,6 +4,7 @@ import ast
 import copy
 import importlib.util
 from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +22,14 @@ _OTHER_CODE = {"working_dir", "py_modules", "pip", "uv", "conda", "container", "
 Blame = Callable[..., Finding]
 
 
+@dataclass(frozen=True)
+class Entry:
+    # None where the code does not say plainly what it is.
+    application: Application | None
+    findings: list[Finding]
+    sources: list[Path]
+
+
 def in_package(root: Path, path: str) -> Path:
     """Where a path that is written for the container lies, with the package at `root`."""
     given = Path(path)
@@ -30,8 +39,7 @@ def in_package(root: Path, path: str) -> Path:
 
 def read_entry(
     root: Path, application: Mapping[str, Any], variables: Mapping[str, str], blame: Blame
-) -> tuple[Application | None, list[Finding]]:
-    """The application, where the code says plainly what it is, and what stands in its way."""
+) -> Entry:
     import_path = application["import_path"]
     module_name, _, name = import_path.rpartition(":" if ":" in import_path else ".")
     runtime_env = application.get("runtime_env") or {}
@@ -42,15 +50,15 @@ def read_entry(
         # A downloaded working_dir comes first on the path, so it may hide the package's module.
         module = None if "working_dir" in elsewhere else program.module(module_name)
         if module is None:
-            return None, [_missing_module(root, module_name, bool(elsewhere), blame)]
+            return Entry(None, [_missing_module(root, module_name, bool(elsewhere), blame)], [])
         value = _application(program, module, name, application.get("args") or {}, blame)
     except RecursionError:
         value = UNKNOWN
     if isinstance(value, Application):
-        return value, program.findings
-    if isinstance(value, Finding):
-        return None, [*program.findings, value]
-    return None, program.findings or [_unread(f"only running the code tells what {name} is", blame)]
+        return Entry(value, program.findings, program.sources())
+    if not isinstance(value, Finding):
+        value = _unread(f"only running the code tells what {name} is", blame)
+    return Entry(None, program.findings or [value], program.sources())
 
 
 def _search_path(
@@ -103,20 +111,19 @@ def _application(
 def _missing_module(root: Path, name: str, elsewhere: bool, blame: Blame) -> Finding:
     top = name.partition(".")[0]
     compiled = (path for folder in (root, root / contract.CODE_DIR) for path in _compiled(folder))
-    if elsewhere or top in compiled or _is_installed(top, root):
-        return _unread(f"{name} is not a source file of the package", blame)
-
     modules = list(_modules(root))
     deeper = [module for module in modules if module.endswith(f".{name}")]
     meant = deeper[0] if deeper else nearest(name.removesuffix(".py"), modules)
+    if top in compiled or _is_installed(top, root) or (elsewhere and meant in (None, name)):
+        return _unread(f"{name} may come from beyond the package's source files", blame)
+
     message = f"there is no module {name} in the package"
     remedy = f"Did you mean {meant}?" if meant else f"Add {name.replace('.', '/')}.py to it."
-    if (root / contract.REQUIREMENTS_FILE).is_file():
-        # A requirement may hold it, under any name, but hardly one so like a file of the package.
-        if meant:
-            return blame(message, remedy, tolerated=True)
-        return blame(f"{message}, so a requirement must provide it", remedy, severity="warning")
-    return blame(message, remedy)
+    installs = (root / contract.REQUIREMENTS_FILE).is_file()
+    # A requirement may hold it under any name, but hardly one so like a file of the package.
+    if elsewhere or (installs and not meant):
+        return blame(f"{message}, so it must be installed", remedy, severity="warning")
+    return blame(message, remedy, tolerated=installs)
 
 
 def _compiled(folder: Path) -> list[str]:

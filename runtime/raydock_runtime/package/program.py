@@ -70,6 +70,10 @@ class Program:
         scope.open |= "__getattr__" in scope.names or source.makes_names_dynamically(tree)
         return scope
 
+    def sources(self) -> list[Path]:
+        """The files that have been read so far."""
+        return [module.path for module in self._modules.values() if module]
+
     def resolve(self, value: Any) -> Any:
         """The value behind an import, where the package defines it."""
         if not isinstance(value, Imported):
