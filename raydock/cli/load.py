@@ -1,0 +1,86 @@
+import json
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from raydock.cli import request_options as options
+
+if TYPE_CHECKING:
+    from raydock.client.load import Measurement
+
+TALLY_ROWS = 20
+
+
+def load(
+    target: options.Target,
+    body: options.Body = None,
+    env: options.Env = "dev",
+    requests: Annotated[
+        int, typer.Option("--requests", "-n", min=1, max=10_000_000, help="How many to send.")
+    ] = 500,
+    concurrency: Annotated[
+        int, typer.Option("--concurrency", "-c", min=1, max=1000, help="How many at once.")
+    ] = 32,
+    tally: Annotated[
+        str | None,
+        typer.Option(help="Count the answers by this field (JMESPath), such as batch_size."),
+    ] = None,
+    content_type: options.ContentType = None,
+    accept: options.Accept = None,
+    route: options.Route = None,
+    stream: options.Stream = False,
+    timeout: options.Timeout = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print the report as JSON.")] = False,
+) -> None:
+    """Send many requests at once, and report throughput, latency and errors.
+
+    Each caller sends its next request when its last is answered, and none is retried.
+    Throughput and latency count good answers only. Ctrl-C stops early and still reports. The
+    exit status is 1 if any request failed.
+    """
+    from rich.console import Console
+    from rich.progress import MofNCompleteColumn, Progress
+
+    from raydock.client.load import measure, tally_by
+    from raydock.client.targets import resolve
+
+    group = tally_by(tally) if tally else None
+    where, request = resolve(target, body, env, stream=stream)
+    console = Console(stderr=True)
+    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
+    with Progress(
+        *columns, console=console, transient=True, disable=not console.is_terminal
+    ) as bar:
+        task = bar.add_task("Sending", total=requests)
+        measured = measure(
+            where,
+            request.with_options(content_type, accept, route),
+            requests=requests,
+            concurrency=concurrency,
+            timeout=timeout,
+            tally=group,
+            advance=lambda: bar.advance(task),
+        )
+    typer.echo(json.dumps(measured.summary()) if as_json else _report(measured, tally))
+    if measured.errors:
+        raise typer.Exit(1)
+
+
+def _report(measured: "Measurement", tally: str | None) -> str:
+    summary = measured.summary()
+    lines = [
+        f"Succeeded   {summary['succeeded']:,} of {measured.sent:,} in {measured.seconds:.1f} s",
+        f"Throughput  {summary['per_second']:,.1f} requests/s",
+    ]
+    if latency := summary["latency_ms"]:
+        lines.append("Latency     " + "  ".join(f"{n} {ms:,.1f} ms" for n, ms in latency.items()))
+    if measured.tally:
+        lines.append(f"\nAnswers by {tally}")
+        for value, count in measured.tally.most_common(TALLY_ROWS):
+            bar = "#" * round(40 * count / measured.tally.total())
+            lines.append(f"{value:>10}  {count:>7,}  {bar}".rstrip())
+        if len(measured.tally) > TALLY_ROWS:
+            lines.append(f"and {len(measured.tally) - TALLY_ROWS:,} more values; --json has all")
+    for kind, count in measured.errors.most_common():
+        lines.append(f"\n{count:,} failed ({kind}). The first:\n{measured.first_errors[kind]}")
+    return "\n".join(lines)

@@ -1,0 +1,83 @@
+import math
+import shlex
+import signal
+import socket
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from raydock_runtime import contract
+from raydock_runtime.findings import RaydockError
+
+tell = partial(typer.echo, err=True)
+
+
+def serve(
+    package: Annotated[Path, typer.Argument(help="A package's folder, or a model.tar.gz.")],
+    app: Annotated[
+        str | None, typer.Option(help="module:app, for a package with no config.yaml.")
+    ] = None,
+    sagemaker: Annotated[
+        bool, typer.Option("--sagemaker", help="Answer /ping and /invocations, as an endpoint.")
+    ] = False,
+    port: Annotated[
+        int | None, typer.Option(min=1, max=65535, help="Default: 8000, or 8080 with --sagemaker.")
+    ] = None,
+    var: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME=VALUE", help="A variable for the runtime. May be repeated."),
+    ] = None,
+    docker: Annotated[
+        bool, typer.Option("--docker", help="Build the image, and run that.")
+    ] = False,
+) -> None:
+    """Run a package on the production runtime, on loopback, until Ctrl-C.
+
+    Every route of every application is served, as on an EC2 host. On a machine with no GPU, the
+    package's GPU requests are dropped and it runs on the CPU. Without --docker, the model runs
+    in this Python and sees your shell's variables.
+    """
+    from raydock.bundle import package_folder
+    from raydock.client.request import find_sample
+    from raydock.launch import running
+    from raydock.local import prepare, request_path
+    from raydock_runtime.machine import LOOPBACK, count_gpus
+
+    variables = dict(map(_variable, var or []))
+    if not count_gpus():
+        variables.setdefault(contract.CPU_ONLY, "1")
+    if sagemaker and app:
+        variables[contract.APP] = app
+    arguments = [contract.SAGEMAKER_ARGUMENT] if sagemaker else [app] if app else []
+    port = port or (contract.SAGEMAKER_PORT if sagemaker else contract.EC2_PORT)
+    # Whatever holds the port could answer the health check in the new runtime's place.
+    try:
+        socket.create_server((LOOPBACK, port)).close()
+    except OSError as error:
+        raise RaydockError(
+            f"cannot listen on port {port}: {error.strerror}", "Choose another with --port."
+        ) from error
+
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with package_folder(package) as folder:
+        launch = prepare(folder, arguments, variables, docker=docker, port=port, warn=tell)
+        with running(launch) as runtime, suppress(KeyboardInterrupt):
+            url = launch.url + request_path(folder, arguments, variables)
+            # The runtime keeps its own deadline, and names the phase that overran it.
+            runtime.wait_until_healthy(math.inf)
+            body = find_sample(folder) or "BODY"
+            tell(
+                f"\nReady. Ctrl-C stops it. Try:\n  raydock invoke {shlex.join([url, str(body)])}\n"
+            )
+            runtime.process.wait()
+    raise typer.Exit(1 if runtime.process.returncode else 0)
+
+
+def _variable(assignment: str) -> tuple[str, str]:
+    name, equals, value = assignment.partition("=")
+    if not (equals and name.isidentifier()):
+        raise RaydockError(f"--var {name} does not set a variable", "Write it as --var NAME=VALUE.")
+    return name, value

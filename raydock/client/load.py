@@ -1,0 +1,111 @@
+"""Many requests at once, and what they measured."""
+
+import asyncio
+import json
+import math
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any
+
+import jmespath
+from jmespath.exceptions import JMESPathError
+
+from raydock.client.exchange import RequestError, Send, Target, exchange
+from raydock.client.request import Request
+from raydock_runtime.findings import RaydockError
+
+PERCENTILES = {"p50": 50, "p90": 90, "p99": 99, "max": 100}
+
+# Names the group that an answer is counted in.
+Tally = Callable[[bytes], str]
+
+
+@dataclass
+class Measurement:
+    seconds: float = 0
+    # Of good answers only: a quick refusal would flatter the percentiles.
+    latencies: list[float] = field(default_factory=list)
+    errors: Counter[str] = field(default_factory=Counter)
+    first_errors: dict[str, RequestError] = field(default_factory=dict)
+    tally: Counter[str] = field(default_factory=Counter)
+
+    @property
+    def sent(self) -> int:
+        return len(self.latencies) + self.errors.total()
+
+    def summary(self) -> dict[str, Any]:
+        ordered = sorted(self.latencies)
+        return {
+            "version": 1,
+            "requests": self.sent,
+            "succeeded": len(ordered),
+            "seconds": self.seconds,
+            "per_second": len(ordered) / self.seconds if ordered else 0,
+            "latency_ms": {
+                name: 1000 * ordered[math.ceil(len(ordered) * rank / 100) - 1]
+                for name, rank in PERCENTILES.items()
+                if ordered
+            },
+            "errors": dict(self.errors.most_common()),
+            "tally": dict(self.tally.most_common()),
+        }
+
+
+def tally_by(expression: str) -> Tally:
+    try:
+        query = jmespath.compile(expression)
+    except JMESPathError as error:
+        raise RaydockError(
+            f"{expression!r} is not a JMESPath expression",
+            "Name a field of the answer, such as batch_size or 'predictions[0].label'.",
+        ) from error
+
+    def group(answer: bytes) -> str:
+        try:
+            return json.dumps(query.search(json.loads(answer)), ensure_ascii=False)
+        except ValueError:
+            return "(unreadable)"
+
+    return group
+
+
+def measure(
+    target: Target,
+    request: Request,
+    *,
+    requests: int,
+    concurrency: int,
+    timeout: float | None = None,
+    tally: Tally | None = None,
+    advance: Callable[[], object] = lambda: None,
+) -> Measurement:
+    """Keeps `concurrency` requests in flight. Ctrl-C ends it early, with what it has so far."""
+    measured = Measurement()
+
+    async def caller(send: Send, turns: Iterator[int], began: float) -> None:
+        for _ in turns:
+            answer: list[bytes] = []
+            sent = time.perf_counter()
+            try:
+                await exchange(send, request, answer.append, timeout)
+            except RequestError as error:
+                measured.errors[error.kind] += 1
+                measured.first_errors.setdefault(error.kind, error)
+            else:
+                measured.latencies.append(time.perf_counter() - sent)
+                if tally:
+                    measured.tally[tally(b"".join(answer))] += 1
+            measured.seconds = time.perf_counter() - began
+            advance()
+
+    async def callers() -> None:
+        async with target.connect(concurrency) as send:
+            turns, began = iter(range(requests)), time.perf_counter()
+            await asyncio.gather(*(caller(send, turns, began) for _ in range(concurrency)))
+
+    with suppress(KeyboardInterrupt):
+        asyncio.run(callers())
+    return measured

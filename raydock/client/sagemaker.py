@@ -1,0 +1,145 @@
+"""Requests to SageMaker endpoints, through boto3."""
+
+import asyncio
+import uuid
+from collections.abc import AsyncIterator, Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import boto3
+from botocore.config import Config
+from botocore.exceptions import BotoCoreError, ClientError
+
+from raydock.client.exchange import RequestError, Send, logs_remedy, refusal
+from raydock.client.request import Request
+
+REALTIME_BODY_BYTES = 6_291_456
+REALTIME_SECONDS = 60
+# Longer than SageMaker waits for a stream, so that its own error arrives first.
+READ_SECONDS = 540
+ASYNC_SECONDS = 3600
+LONGEST_POLL_SECONDS = 2.0
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    session: boto3.Session
+    name: str
+    logs: str
+    stream: bool = False
+
+    @asynccontextmanager
+    async def connect(self, connections: int) -> AsyncIterator[Send]:
+        (runtime,) = _clients(self.session, connections, "sagemaker-runtime")
+        yield partial(self._send, runtime)
+
+    async def _send(self, runtime: Any, request: Request) -> AsyncIterator[bytes]:
+        require_realtime_size(request)
+        call = partial(_call, self.logs)
+        arguments = _arguments(self.name, request) | {"Body": request.body}
+        if self.stream:
+            response = await call(runtime.invoke_endpoint_with_response_stream, **arguments)
+            events = iter(response["Body"])
+            while event := await call(next, events, None):
+                yield event["PayloadPart"]["Bytes"]
+        else:
+            response = await call(runtime.invoke_endpoint, **arguments)
+            yield await call(response["Body"].read)
+
+
+@dataclass(frozen=True)
+class AsyncEndpoint:
+    session: boto3.Session
+    name: str
+    logs: str
+    # The s3:// prefix that the endpoint may read requests from.
+    inbox: str
+    # Is told where the answer will be, so that it is not lost if the caller stops waiting.
+    tell: Callable[[str], None]
+
+    @asynccontextmanager
+    async def connect(self, connections: int) -> AsyncIterator[Send]:
+        yield partial(self._send, *_clients(self.session, connections, "sagemaker-runtime", "s3"))
+
+    async def _send(self, runtime: Any, s3: Any, request: Request) -> AsyncIterator[bytes]:
+        call = partial(_call, self.logs)
+        location = f"{self.inbox.rstrip('/')}/{uuid.uuid4()}"
+        await call(s3.put_object, **_s3_object(location), Body=request.body)
+        queued = await call(
+            runtime.invoke_endpoint_async,
+            **_arguments(self.name, request),
+            InputLocation=location,
+            InvocationTimeoutSeconds=ASYNC_SECONDS,
+        )
+        self.tell(f"Queued. The answer will be at {queued['OutputLocation']}")
+        pause = 0.1
+        while (answer := await call(_fetch, s3, queued["OutputLocation"])) is None:
+            if (failure := await call(_fetch, s3, queued["FailureLocation"])) is not None:
+                raise RequestError(
+                    f"the request failed: {failure.decode(errors='replace').strip()}",
+                    logs_remedy(self.logs),
+                    kind="failed",
+                )
+            await asyncio.sleep(pause)
+            pause = min(2 * pause, LONGEST_POLL_SECONDS)
+        yield answer
+
+
+def require_realtime_size(request: Request) -> None:
+    if len(request.body) > REALTIME_BODY_BYTES:
+        raise RequestError(
+            f"the request is {len(request.body):,} bytes, and a real-time endpoint takes "
+            f"{REALTIME_BODY_BYTES:,}",
+            "Send less at a time, or give the service `mode: async`.",
+            kind="too large",
+        )
+
+
+def _clients(session: boto3.Session, connections: int, *services: str) -> list[Any]:
+    # boto3 blocks, so each request in flight needs a thread.
+    asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(connections))
+    # A retry could run a request twice, and would hide errors from a load test.
+    config = Config(
+        max_pool_connections=connections,
+        read_timeout=READ_SECONDS,
+        retries={"total_max_attempts": 1},
+    )
+    return [session.client(service, config=config) for service in services]
+
+
+def _arguments(endpoint: str, request: Request) -> dict[str, Any]:
+    arguments = {
+        "EndpointName": endpoint,
+        "ContentType": request.content_type,
+        "Accept": request.accept,
+        "CustomAttributes": request.custom_attributes,
+    }
+    return {name: value for name, value in arguments.items() if value}
+
+
+async def _call(logs: str, function: Callable[..., Any], *arguments: Any, **keywords: Any) -> Any:
+    try:
+        return await asyncio.to_thread(function, *arguments, **keywords)
+    except ClientError as error:
+        reply = error.response
+        if reply.get("OriginalStatusCode"):
+            message = reply.get("OriginalMessage") or reply["Error"]["Message"]
+            raise refusal(reply["OriginalStatusCode"], message, logs) from error
+        raise RequestError(str(error), logs_remedy(logs), kind=reply["Error"]["Code"]) from error
+    except BotoCoreError as error:
+        raise RequestError(str(error), logs_remedy(logs), kind="connection") from error
+
+
+def _s3_object(location: str) -> dict[str, str]:
+    bucket, _, key = location.removeprefix("s3://").partition("/")
+    return {"Bucket": bucket, "Key": key}
+
+
+def _fetch(s3: Any, location: str) -> bytes | None:
+    try:
+        return bytes(s3.get_object(**_s3_object(location))["Body"].read())
+    except s3.exceptions.NoSuchKey:
+        return None

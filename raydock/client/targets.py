@@ -1,0 +1,101 @@
+"""From what a command line names to where a request goes, and what it holds."""
+
+import shlex
+import sys
+from collections.abc import Callable
+
+from raydock import outputs
+from raydock.aws import Account
+from raydock.bundle import package_folder
+from raydock.client.exchange import Target
+from raydock.client.request import Request, find_sample, from_argument, from_file, from_stream
+from raydock.client.sagemaker import AsyncEndpoint, Endpoint
+from raydock.client.url import Url
+from raydock.environment import Environment
+from raydock.environment.loader import load_environment
+from raydock_runtime import contract
+from raydock_runtime.findings import RaydockError
+from raydock_runtime.package.spelling import suggestion
+
+GIVE_A_BODY = "Give JSON or a file after the target, or pipe the body in."
+
+
+def resolve(
+    target: str,
+    body: str | None,
+    env: str,
+    *,
+    stream: bool = False,
+    tell: Callable[[str], None] = lambda message: None,
+) -> tuple[Target, Request]:
+    """Every mistake that can be found at the desk is found before AWS is asked anything."""
+    if target.lower().startswith(("http://", "https://")):
+        if (request := _given(body)) is None:
+            raise RaydockError("there is nothing to send", GIVE_A_BODY)
+        return Url(target), request
+    if ":" in target or "/" in target:
+        raise RaydockError(
+            f"{target} is neither a service's name nor a URL",
+            "Start a URL with http:// or https://.",
+        )
+    environment = load_environment(env)
+    require_service(environment, target)
+    request = _given(body) or _sample(environment, target, tell)
+    return _deployed(environment, target, stream, tell), request
+
+
+def _given(body: str | None) -> Request | None:
+    if body == "-":
+        return from_stream(sys.stdin.buffer)
+    if body is not None:
+        return from_argument(body)
+    if sys.stdin is None or sys.stdin.isatty():
+        return None
+    piped = from_stream(sys.stdin.buffer)
+    return piped if piped.body else None
+
+
+def require_service(environment: Environment, name: str) -> None:
+    if name not in environment.services:
+        is_job = name in environment.jobs
+        raise RaydockError(
+            f"{environment.name} has no service named {name}",
+            "Run a job with `raydock batch`." if is_job else suggestion(name, environment.services),
+        )
+
+
+def _sample(environment: Environment, name: str, tell: Callable[[str], None]) -> Request:
+    service = environment.services[name]
+    if not service.package_is_remote:
+        with package_folder(environment.package_path(service)) as folder:
+            if sample := find_sample(folder):
+                tell(f"Sending {sample.name} from {service.package}")
+                return from_file(sample)
+    raise RaydockError(f"{service.package} has no sample request on this machine", GIVE_A_BODY)
+
+
+def _deployed(
+    environment: Environment, name: str, stream: bool, tell: Callable[[str], None]
+) -> Target:
+    account = Account(environment)
+    # The stack says what runs; the file may have been edited since it was deployed.
+    stack = account.outputs(name)
+    logs = shlex.join(
+        ["aws", "logs", "tail", stack[outputs.LOG_GROUP], "--region", environment.region]
+    )
+    if outputs.ASYNC_INPUT in stack:
+        if stream:
+            raise RaydockError(f"{name} is asynchronous, and cannot stream", "Leave out --stream.")
+        return AsyncEndpoint(
+            account.session, stack[outputs.ENDPOINT_NAME], logs, stack[outputs.ASYNC_INPUT], tell
+        )
+    if outputs.ENDPOINT_NAME in stack:
+        return Endpoint(account.session, stack[outputs.ENDPOINT_NAME], logs, stream)
+    forward = (
+        f"Forward its port, and use http://127.0.0.1:{contract.EC2_PORT} as the target:\n"
+        f"  {stack[outputs.PORT_FORWARD]}"
+    )
+    if outputs.URL not in stack:
+        raise RaydockError(f"{name} is a single host, with no address of its own", forward)
+    unreachable = f"Its load balancer answers only inside the VPC, to allow_from. {forward}"
+    return Url(stack[outputs.URL], logs, unreachable)

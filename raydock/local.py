@@ -1,0 +1,54 @@
+"""What serving and rehearsing share: a package on this machine, in this Python or in its image."""
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+
+from raydock.docker import docker_launch, needs_docker
+from raydock.launch import Launch, local_launch
+from raydock_images import ImageBuild
+from raydock_runtime import contract
+from raydock_runtime.findings import Finding
+from raydock_runtime.front.layout import lay_out
+from raydock_runtime.package import read_package
+from raydock_runtime.settings import read_settings
+
+
+def prepare(
+    package: Path,
+    arguments: Sequence[str],
+    variables: Mapping[str, str],
+    *,
+    docker: bool,
+    warn: Callable[[Finding], object],
+    port: int | None = None,
+    image: ImageBuild | str | None = None,
+) -> Launch:
+    if docker:
+        return docker_launch(package, arguments, variables, port, image=image)
+    for finding in needs_docker(package):
+        warn(finding)
+    return local_launch(package, arguments, variables, port)
+
+
+def request_path(package: Path, arguments: Sequence[str], variables: Mapping[str, str]) -> str:
+    """Where a request goes. On a host, that is the route that /invocations would have led to."""
+    settings = read_settings(arguments, variables)
+    if settings.sagemaker:
+        return contract.SAGEMAKER_INVOKE_PATH
+    config = read_package(
+        package, target=settings.target, fallback_app=settings.fallback_app
+    ).config
+    layout, _ = lay_out(settings, config, proxy_port=0, ray_metrics_port=0)
+    return layout.invocation_route
+
+
+def missing_library(log: str) -> Finding | None:
+    """Tells a library that this Python lacks from one that the image would lack too."""
+    if not (missing := re.search(r"ModuleNotFoundError: No module named '(\w+)'", log)):
+        return None
+    return Finding(
+        "note",
+        f"without --docker the model runs in this Python, which has no {missing[1]}",
+        "If the image has it, install it here too. If not, add it to code/requirements.txt.",
+    )

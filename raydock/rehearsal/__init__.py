@@ -1,0 +1,1 @@
+"""A stand-in for AWS: each service booted here, from what synthesis made of it."""

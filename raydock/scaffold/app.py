@@ -1,0 +1,3 @@
+from raydock_stacks import build_app
+
+build_app().synth()
