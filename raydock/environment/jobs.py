@@ -1,17 +1,14 @@
 """An entry under `jobs:`: where a batch job runs on AWS, and what it may touch."""
 
-from typing import Annotated, Self
+from typing import Self
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import Field, model_validator
 
-# IAM reads * and ? as wildcards and ${...} as a variable, so a prefix may hold none of them.
-S3Prefix = Annotated[str, Field(pattern=r"^s3://[a-z0-9][a-z0-9.-]{1,61}[a-z0-9](/[^*?$]*)?$")]
+from raydock.environment.fields import ImageUri, S3Prefix, Secrets, Section, Variables
 
 
-class Job(BaseModel):
+class Job(Section):
     """A batch job, run by AWS Batch."""
-
-    model_config = ConfigDict(frozen=True, extra="forbid")
 
     package: str = Field(description="The folder that holds job.yaml.")
     instance_type: str = Field(description="The EC2 type of every node, such as g6.xlarge.")
@@ -20,16 +17,16 @@ class Job(BaseModel):
     attempts: int = Field(5, ge=1, le=10, description="Tries, where a host is taken away.")
     timeout_hours: float = Field(24, ge=1 / 60, description="The limit on one attempt.")
     disk_gb: int = Field(200, ge=50, le=16384, description="Holds the image and the model.")
-    image: str | None = Field(None, description="An image URI to use, instead of building one.")
+    image: ImageUri | None = Field(None, description="An image URI to use, instead of building one.")
     read: tuple[S3Prefix, ...] = Field((), description="Other S3 prefixes that it may read.")
     write: tuple[S3Prefix, ...] = Field((), description="Other S3 prefixes that it may write.")
-    env: dict[str, str] = Field({}, description="Variables for the job.")
-    secrets: dict[str, str] = Field({}, description="Variables filled from Secrets Manager.")
+    env: Variables = Field({}, description="Variables for the job.")
+    secrets: Secrets = Field({}, description="Variables filled from Secrets Manager.")
 
     @model_validator(mode="after")
     def _refuse_a_spot_cluster(self) -> Self:
         if self.spot and self.nodes > 1:
-            raise ValueError("AWS Batch runs no multi-node job on spot; drop `spot` or `nodes`")
+            raise ValueError("AWS Batch runs no multi-node job on spot. Remove spot or nodes.")
         return self
 
     @property

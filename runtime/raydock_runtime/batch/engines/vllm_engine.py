@@ -1,0 +1,93 @@
+"""vLLM, configured, placed and driven by `ray.data.llm`.
+
+Only the processor's engine stage is used, inside our replica. As a pipeline of its own, the
+processor would turn the input's columns into NumPy, end the job at one bad conversation,
+restart a dead engine for ever, and hold an unbounded number of answers unsaved.
+"""
+
+import logging
+import os
+from importlib.util import find_spec
+from typing import Any
+
+from raydock_runtime.batch.engines import Answer, Engine
+from raydock_runtime.batch.engines.chat import ChatEncoder
+from raydock_runtime.batch.prompts import Conversation, RowError
+from raydock_runtime.batch.spec import JobSpec
+from raydock_runtime.findings import RaydockError
+
+_DATA, _ERROR = "__data", "__inference_error__"
+
+
+class VllmEngine(Engine):
+    remedy = (
+        "If the GPU ran out of memory, lower max_model_len, max_num_seqs or "
+        "gpu_memory_utilization under engine_kwargs, or set quantization or tensor_parallel_size."
+    )
+
+    def __init__(self, spec: JobSpec) -> None:
+        super().__init__(spec)
+        if not find_spec("vllm"):
+            raise RaydockError(
+                "the vllm engine needs vLLM, which is not installed",
+                "On a GPU machine, pip install 'ray[llm]'. On a CPU, try the job with "
+                "--engine transformers --model HuggingFaceTB/SmolLM2-135M-Instruct.",
+            )
+
+    def actor_options(self, cpus: float, gpus: float) -> dict[str, Any]:
+        from ray.data.llm import build_processor, vLLMEngineProcessorConfig
+
+        spec = self.spec
+        adapters, self._adapter = _adapter_source(spec.lora)
+        config = vLLMEngineProcessorConfig(
+            model_source=spec.model,
+            engine_kwargs={"enable_lora": bool(spec.lora), **spec.engine_kwargs},
+            accelerator_type=spec.accelerator_type,
+            placement_group_config=spec.placement_group_config,
+            dynamic_lora_loading_path=adapters,
+            # Only sizes the stage's warning about a starved engine: a call holds a whole part.
+            batch_size=1024,
+            should_continue_on_error=True,
+            chat_template_stage=False,
+            tokenize_stage=False,
+            detokenize_stage=False,
+        )
+        stage = build_processor(config).get_stage_by_name("vLLMEngineStage")
+        options = stage.get_dataset_map_batches_kwargs(config.batch_size, _DATA)
+        self._stage_class, self._arguments = stage.fn, options.pop("fn_constructor_kwargs")
+        ours = ("batch_size", "compute", "max_concurrency", "zero_copy_batch")
+        return {key: value for key, value in options.items() if key not in ours}
+
+    def load(self) -> None:
+        os.environ.setdefault("VLLM_NO_USAGE_STATS", "1")
+        logging.getLogger(self._stage_class.__module__).setLevel(logging.WARNING)
+        self._stage = self._stage_class(**self._arguments)
+        self._encoder = ChatEncoder(self.spec, self._stage.llm.model_source)
+        self._window = self._stage.llm.engine.model_config.max_model_len
+
+    async def generate(self, conversations: list[Conversation]) -> list[Answer]:
+        requests = [self._request(conversation) for conversation in conversations]
+        [batch] = [batch async for batch in self._stage({_DATA: requests})]
+        return [_answer(row) for row in batch[_DATA]]
+
+    def _request(self, conversation: Conversation) -> dict[str, Any]:
+        try:
+            tokens = self._encoder.encode(conversation, self._window)
+        except RowError as error:
+            return {_ERROR: str(error)}
+        request = {"tokenized_prompt": tokens, "sampling_params": self.spec.sampling_params.given()}
+        return request | {"model": self._adapter} if self._adapter else request
+
+
+def _adapter_source(lora: str | None) -> tuple[str | None, str | None]:
+    """Ray takes an adapter in a bucket as its parent folder and its name."""
+    if lora and "://" in lora:
+        parent, _, name = lora.rstrip("/").rpartition("/")
+        return parent, name
+    return None, lora
+
+
+def _answer(row: dict[str, Any]) -> Answer:
+    if row[_ERROR]:
+        return Answer(error=row[_ERROR])
+    return Answer(row["generated_text"], None, row["num_input_tokens"], row["num_generated_tokens"])

@@ -1,0 +1,104 @@
+"""A job on the head node. All that can be refused is refused before a model loads."""
+
+import time
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+
+from raydock_runtime.batch.engines import Engine
+from raydock_runtime.batch.inputs import Source, find_source, survey
+from raydock_runtime.batch.inputs.hub import fetch_dataset
+from raydock_runtime.batch.manifest import claim, identity
+from raydock_runtime.batch.options import HUB_SCHEME, Options
+from raydock_runtime.batch.parts import Parts, added_schema, gaps
+from raydock_runtime.batch.plan import make_plan
+from raydock_runtime.batch.progress import progress, say
+from raydock_runtime.batch.prompts import Prompter, named_columns
+from raydock_runtime.batch.replica import Replica
+from raydock_runtime.batch.spec import JobSpec
+from raydock_runtime.batch.storage import Place, storage_errors
+from raydock_runtime.batch.tally import Tally, require_enough_answers, summary
+from raydock_runtime.findings import RaydockError
+from raydock_runtime.fit import Resources
+
+_READERS = 16
+
+
+@dataclass(frozen=True)
+class Work:
+    """A job that has passed every check, and how much of it is left."""
+
+    source: Source
+    replica: Replica
+    total: int
+    missing: list[range]
+    earlier: Tally
+
+    def summary(self, now: Tally, seconds: float) -> str:
+        return summary(self.earlier, now, seconds, str(self.replica.parts.folder))
+
+
+def prepare(
+    engine: Engine, package: Path, options: Options, scratch: Path, batch_job: str | None = None
+) -> Work:
+    spec, output = engine.spec, Place.parse(options.output)
+    source = _find_source(spec, options, output, scratch)
+    found = survey(source)
+    if taken := [name for name in spec.added_columns if name in found.schema.names]:
+        raise RaydockError(
+            f"the input already has a column named {taken[0]}",
+            "Set output_column or error_column in job.yaml to another name, or rename it.",
+        )
+    # Each replica makes its own; this one refuses a missing column or function now.
+    Prompter(spec, package, found.schema.names)
+
+    parts = Parts(output, options.format, found.schema, added_schema(spec))
+    with storage_errors(f"use {output}"), ThreadPoolExecutor(_READERS) as pool:
+        job = identity(spec, package, found, options.format)
+        claim(output, job, overwrite=options.overwrite, batch_job=batch_job)
+        if options.retry_errors:
+            list(pool.map(parts.drop_failed_rows, parts.saved()))
+        saved = parts.saved()
+        earlier = sum(pool.map(lambda span: Tally.of(parts.errors(span)), saved), Tally())
+    require_enough_answers(earlier, found.rows, spec.max_error_rate)
+    missing = list(gaps(saved, found.rows))
+    return Work(source, Replica(engine, package, parts), found.rows, missing, earlier)
+
+
+def finish(work: Work, machine: Resources, nodes: int) -> str:
+    """Answers the missing rows on the running cluster, and returns the summary."""
+    from raydock_runtime.batch.pipeline import run_pipeline
+
+    engine, spec, parts = work.replica.engine, work.replica.engine.spec, work.replica.parts
+    left = sum(map(len, work.missing))
+    plan = make_plan(spec, machine, nodes, left, continuous=engine.continuous)
+    say(f"{left:,} of {work.total:,} rows to do: {spec.model} on {plan.replicas} x {spec.engine}")
+    started, now = time.monotonic(), Tally()
+    with progress(work.earlier, work.total) as show:
+        for tally in run_pipeline(work.source, work.missing, work.replica, plan):
+            now += tally
+            show(work.earlier + now)
+            require_enough_answers(work.earlier + now, work.total, spec.max_error_rate)
+    seconds = time.monotonic() - started
+    with storage_errors(f"list {parts.folder}"):
+        gap = next(gaps(parts.saved(), work.total), None)
+    if gap:
+        raise RaydockError(
+            f"{parts.folder} lacks row {gap.start + 1:,}",
+            "The input changed, or another run wrote there, or the nodes do not share it.",
+        )
+    return work.summary(now, seconds)
+
+
+def _find_source(spec: JobSpec, options: Options, output: Place, scratch: Path) -> Source:
+    location = options.input
+    if location.startswith(HUB_SCHEME):
+        name = location.removeprefix(HUB_SCHEME).removeprefix("datasets/")
+        location = str(fetch_dataset(name, options.subset, options.split, options.limit, scratch))
+    place = Place.parse(location)
+    if output.is_local == place.is_local and PurePosixPath(output.path).is_relative_to(place.path):
+        raise RaydockError(
+            f"the output {output} is inside the input, and would be read as input on resuming",
+            "Give --output a folder elsewhere.",
+        )
+    return find_source(place, named_columns(spec.prompt), options.limit)

@@ -1,0 +1,80 @@
+"""What every node does, at a desk or in a container: get the package ready, then take its part."""
+
+import os
+import site
+import sys
+import tarfile
+from collections.abc import Callable
+from pathlib import Path
+
+from raydock_runtime import contract
+from raydock_runtime.batch.cluster import isolate, ray_head, serve_as_worker, this_machine
+from raydock_runtime.batch.engines import Engine, make_engine
+from raydock_runtime.batch.job import finish, prepare
+from raydock_runtime.batch.node import PACKAGE_ARCHIVE, Node
+from raydock_runtime.batch.options import Options
+from raydock_runtime.batch.plan import check_hardware
+from raydock_runtime.batch.progress import say
+from raydock_runtime.batch.spec import JobSpec, parse_spec, read_job_file, with_local_paths
+from raydock_runtime.batch.storage import Place, storage_errors
+from raydock_runtime.batch.tally import Tally
+from raydock_runtime.findings import RaydockError
+from raydock_runtime.requirements import install_at_boot
+from raydock_runtime.scratch import scratch_folder
+from raydock_runtime.secrets import fetch_secrets
+
+
+def run_job(
+    package: Path,
+    options: Options,
+    *,
+    dashboard: bool = False,
+    engine_for: Callable[[JobSpec], Engine] = make_engine,
+) -> None:
+    """Takes over this process's environment, and so runs once in a process."""
+    secrets = fetch_secrets(os.environ)
+    os.environ.update(secrets)
+    node, package = Node.of(os.environ), package.resolve()
+    if archive := os.environ.get(PACKAGE_ARCHIVE):
+        _unpack(Place.parse(archive), package)
+    document = read_job_file(package)
+    spec = with_local_paths(parse_spec(document, options.engine, options.model), package)
+
+    with scratch_folder() as scratch:
+        if (package / contract.REQUIREMENTS_FILE).is_file():
+            _use(install_at_boot(package, scratch, os.environ, secrets.values()))
+        isolate(scratch, node)
+        machine = this_machine()
+        if node.head:
+            serve_as_worker(node, machine, spec.startup_timeout)
+            return
+
+        engine = engine_for(spec)
+        for finding in check_hardware(spec, document, machine, node.count):
+            if finding.severity == "error":
+                raise RaydockError.of([finding])
+            say(str(finding))
+        work = prepare(engine, package, options, scratch, node.batch_job)
+        if not work.missing:
+            print(work.summary(Tally(), 0))
+            return
+        with ray_head(scratch, node, machine, spec.startup_timeout, dashboard=dashboard):
+            print(finish(work, machine, node.count))
+
+
+def _unpack(archive: Place, package: Path) -> None:
+    with (
+        storage_errors(f"fetch the package {archive}"),
+        archive.stream() as stream,
+        tarfile.open(fileobj=stream, mode="r|*") as members,
+    ):
+        members.extractall(package, filter="data")
+
+
+def _use(installed: dict[str, str]) -> None:
+    """The variables reach the replicas. This process has already read them."""
+    os.environ.update(installed)
+    if installed:
+        folder = installed["PYTHONPATH"].split(os.pathsep)[0]
+        sys.path.insert(0, folder)
+        site.addsitedir(folder)

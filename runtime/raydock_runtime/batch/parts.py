@@ -1,0 +1,102 @@
+"""The output's files. Each is named for the input rows that it holds, and is written whole or
+not at all, so the folder's listing is the record of progress."""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import groupby
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+from pydantic_core import from_json
+
+from raydock_runtime.batch.options import OutputFormat
+from raydock_runtime.batch.records import Record, Rows, as_json
+from raydock_runtime.batch.spec import JobSpec
+from raydock_runtime.batch.storage import Place
+
+PART_NAME = re.compile(r"part-(\d{12})-(\d{12})\.(parquet|jsonl)")
+
+
+@dataclass(frozen=True)
+class Parts:
+    folder: Place
+    format: OutputFormat
+    columns: pa.Schema
+    # The error column comes last.
+    added: pa.Schema
+
+    def write(self, rows: Rows, results: list[Record]) -> None:
+        if self.format == "jsonl":
+            blank = dict.fromkeys([*self.columns.names, *self.added.names])
+            pairs = zip(rows.records(), results, strict=True)
+            self._write(rows.span, [as_json(blank | row | result) for row, result in pairs])
+        else:
+            added = pa.Table.from_pylist(results, self.added)
+            schema = pa.schema([*self.columns, *self.added])
+            arrays = [*rows.table(self.columns).columns, *added.columns]
+            self._write(rows.span, pa.table(arrays, schema=schema))
+
+    def saved(self) -> list[range]:
+        """The rows on file. Where two runs have written the same rows, one copy is removed."""
+        names = filter(None, map(PART_NAME.fullmatch, self.folder.files()))
+        spans = [range(int(name[1]), int(name[2])) for name in names]
+        kept: list[range] = []
+        for span in sorted(spans, key=lambda span: (span.start, -span.stop)):
+            if kept and span.start < kept[-1].stop:
+                self._place(span).delete()
+            else:
+                kept.append(span)
+        return kept
+
+    def errors(self, span: range) -> list[str | None]:
+        column = self.added.names[-1]
+        if self.format == "jsonl":
+            return [from_json(line)[column] for line in self._read(span)]
+        with self._place(span).open() as file:
+            return list(pq.ParquetFile(file).read([column])[0].to_pylist())
+
+    def drop_failed_rows(self, span: range) -> None:
+        """Cuts a part into its runs of good rows, which leaves the others to be done again."""
+        errors = self.errors(span)
+        if not any(errors):
+            return
+        content, start = self._read(span), 0
+        for good, run in groupby(error is None for error in errors):
+            stop = start + len(list(run))
+            if good:
+                self._write(span[start:stop], content[start:stop])
+            start = stop
+        self._place(span).delete()
+
+    def _place(self, span: range) -> Place:
+        return self.folder / f"part-{span.start:012}-{span.stop:012}.{self.format}"
+
+    def _read(self, span: range) -> Any:
+        content = self._place(span).read()
+        if self.format == "jsonl":
+            return content.decode().split("\n")[:-1]
+        return pq.ParquetFile(pa.BufferReader(content)).read()
+
+    def _write(self, span: range, content: Any) -> None:
+        if self.format == "jsonl":
+            self._place(span).write(("\n".join(content) + "\n").encode())
+        else:
+            buffer = pa.BufferOutputStream()
+            pq.write_table(content, buffer)
+            self._place(span).write(buffer.getvalue().to_pybytes())
+
+
+def added_schema(spec: JobSpec) -> pa.Schema:
+    types = (spec.extra_columns.get(name, "string") for name in spec.added_columns)
+    return pa.schema(zip(spec.added_columns, map(pa.type_for_alias, types), strict=True))
+
+
+def gaps(saved: Iterable[range], total: int) -> Iterator[range]:
+    """The rows below `total` that no part holds."""
+    start = 0
+    for span in (*saved, range(total, total)):
+        if missing := range(start, min(span.start, total)):
+            yield missing
+        start = span.stop

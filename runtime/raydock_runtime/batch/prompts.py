@@ -1,0 +1,140 @@
+"""From a row to a conversation, and from an answer to the columns that it fills."""
+
+import pkgutil
+import re
+import reprlib
+import sys
+import traceback
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+from raydock_runtime import contract
+from raydock_runtime.batch.records import Record, as_text, fold
+from raydock_runtime.batch.spec import JobSpec
+from raydock_runtime.findings import RaydockError
+from raydock_runtime.package.spelling import nearest
+
+Conversation = list[dict[str, Any]]
+
+_FIELD = re.compile(r"\{\{|\}\}|\{([^{}]+)\}")
+_PYTHON_TYPES = {"string": (str,), "int64": (int,), "float64": (float, int), "bool": (bool,)}
+
+
+class RowError(Exception):
+    """One row cannot be answered. The others go on."""
+
+
+def named_columns(prompt: str | None) -> list[str]:
+    return list(dict.fromkeys(name for name in _FIELD.findall(prompt or "") if name))
+
+
+class Template:
+    """A prompt bound to the input's columns, whatever their letter case."""
+
+    def __init__(self, prompt: str, columns: Sequence[str]) -> None:
+        names = named_columns(prompt)
+        listed = f"The input's columns are: {', '.join(columns)}."
+        if not names:
+            remedy = f"Put a column's name in braces. {listed}"
+            raise RaydockError("the prompt names no column, so every row asks the same", remedy)
+        self._spellings = {
+            name: sorted((c for c in columns if fold(c) == fold(name)), key=name.__ne__)
+            for name in names
+        }
+        for name, spellings in self._spellings.items():
+            if not spellings:
+                near = nearest(name, columns)
+                hint = f"Did you mean {{{near}}}?" if near else "For a brace itself, write two."
+                message = f"the prompt names {{{name}}}, which is not a column"
+                raise RaydockError(message, f"{listed} {hint}")
+        self._format = _FIELD.sub(
+            lambda field: f"\0{names.index(field[1])}\1" if field[1] else field[0][0], prompt
+        ).translate(str.maketrans({"{": "{{", "}": "}}", "\0": "{", "\1": "}"}))
+
+    def render(self, record: Record) -> str:
+        values = [self._value(name, record) for name in self._spellings]
+        if not any(map(str.strip, values)):
+            raise RowError(f"{', '.join(self._spellings)} is empty")
+        return self._format.format(*values)
+
+    def _value(self, name: str, record: Record) -> str:
+        for column in self._spellings[name]:
+            if column in record:
+                if record[column] is None:
+                    raise RowError(f"{column} is null")
+                return as_text(record[column])
+        raise RowError(f"{name} is missing")
+
+
+class Prompter:
+    """The job's template, or the package's own functions."""
+
+    def __init__(self, spec: JobSpec, package: Path, columns: Sequence[str]) -> None:
+        self._spec = spec
+        self._system = [{"role": "system", "content": spec.system}] if spec.system else []
+        self._template = Template(spec.prompt, columns) if spec.prompt else None
+        self._preprocess = _import_function(package, spec.preprocess)
+        self._postprocess = _import_function(package, spec.postprocess)
+
+    def conversation(self, record: Record) -> Conversation:
+        if self._template:
+            return [*self._system, {"role": "user", "content": self._template.render(record)}]
+        made = _call("preprocess", self._preprocess, dict(record))
+        if isinstance(made, str) and made:
+            return [*self._system, {"role": "user", "content": made}]
+        if isinstance(made, list) and made and all(map(_is_message, made)):
+            return made if made[0]["role"] == "system" else [*self._system, *made]
+        raise RowError(f"preprocess returned {reprlib.repr(made)}, not text or a list of messages")
+
+    def columns(self, record: Record, answer: str) -> Record:
+        output = self._spec.output_column
+        if not self._postprocess:
+            return {output: answer}
+        made = _call("postprocess", self._postprocess, dict(record), answer)
+        filled = made if isinstance(made, dict) else {output: made}
+        declared = {output: "string", **self._spec.extra_columns}
+        for name, value in filled.items():
+            if name not in declared:
+                raise RowError(f"postprocess returned {name!r}, which extra_columns does not list")
+            if not _fits(value, declared[name]):
+                shown = reprlib.repr(value)
+                raise RowError(f"postprocess returned {shown} for {name}, not {declared[name]}")
+        return {output: answer, **filled}
+
+
+def _is_message(message: object) -> bool:
+    return isinstance(message, dict) and {"role", "content"} <= message.keys()
+
+
+def _fits(value: Any, column_type: str) -> bool:
+    if type(value) is int and abs(value) >= (2**63 if column_type == "int64" else 2**53):
+        return False
+    if isinstance(value, bool) and column_type != "bool":
+        return False
+    return value is None or isinstance(value, _PYTHON_TYPES[column_type])
+
+
+def _call(role: str, function: Any, *arguments: Any) -> Any:
+    try:
+        return function(*arguments)
+    except Exception as error:
+        raise RowError(f"{role} raised {type(error).__name__}: {error}") from error
+
+
+def _import_function(package: Path, reference: str | None) -> Callable[..., Any] | None:
+    if reference is None:
+        return None
+    sys.path[:0] = [
+        p for p in map(str, (package, package / contract.CODE_DIR)) if p not in sys.path
+    ]
+    try:
+        function: Callable[..., Any] = pkgutil.resolve_name(reference)
+    except Exception as error:
+        frames = traceback.extract_tb(error.__traceback__)
+        own = [f"{f.filename}:{f.lineno}" for f in frames if f.filename.startswith(str(package))]
+        raise RaydockError(
+            f"could not import {reference}: {type(error).__name__}: {error}",
+            f"See {own[-1]}." if own else f"Define it in a module in {package}.",
+        ) from error
+    return function

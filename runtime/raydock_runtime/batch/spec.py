@@ -1,0 +1,206 @@
+"""job.yaml: what to ask of which model."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, HttpUrl, model_validator
+
+from raydock_runtime.batch.options import EngineName
+from raydock_runtime.findings import RaydockError
+from raydock_runtime.package.document import Document, read_document
+from raydock_runtime.package.spelling import nearest
+from raydock_runtime.package.validation import validate
+
+JOB_FILE = "job.yaml"
+
+ColumnType = Literal["string", "int64", "float64", "bool"]
+
+
+def _function_reference(text: str) -> str:
+    module, _, name = text.partition(":")
+    if not all(part.isidentifier() for part in (*module.split("."), name)):
+        raise ValueError(f"{text!r} does not name a function. Write it as module:function.")
+    return text
+
+
+FunctionReference = Annotated[str, AfterValidator(_function_reference)]
+Count = Annotated[int, Field(ge=1)]
+Seconds = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+Text = Annotated[str, Field(min_length=1)]
+
+
+class Sampling(BaseModel):
+    """vLLM's names, which are OpenAI's where both have one. Unset means the engine's default."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    # Always sent, because vLLM's own default is 16.
+    max_tokens: Count = 512
+    min_tokens: int | None = Field(None, ge=0)
+    temperature: float | None = Field(None, ge=0)
+    top_p: float | None = Field(None, gt=0, le=1)
+    top_k: int | None = Field(None, ge=-1)
+    min_p: float | None = Field(None, ge=0, le=1)
+    repetition_penalty: float | None = Field(None, gt=0)
+    stop: list[Text] | Text | None = None
+    seed: int | None = None
+    presence_penalty: float | None = Field(None, ge=-2, le=2)
+    frequency_penalty: float | None = Field(None, ge=-2, le=2)
+    stop_token_ids: list[int] | None = None
+    bad_words: list[Text] | None = None
+    ignore_eos: bool | None = None
+    include_stop_str_in_output: bool | None = None
+    skip_special_tokens: bool | None = None
+    structured_outputs: dict[str, Any] | None = None
+    response_format: dict[str, Any] | None = None
+
+    def given(self) -> dict[str, Any]:
+        given = self.model_dump(exclude_none=True)
+        return given | {"stop": [self.stop]} if isinstance(self.stop, str) else given
+
+
+_UNSUPPORTED: dict[EngineName, set[str]] = {
+    "vllm": {"response_format"},
+    "http": set(),
+    "transformers": set(Sampling.model_fields)
+    - {"max_tokens", "min_tokens", "temperature", "top_p", "top_k", "min_p", "stop", "seed"}
+    - {"repetition_penalty"},
+}
+
+
+class JobSpec(BaseModel):
+    """docs/batch.md describes each key."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    model: Text
+    engine: EngineName = "vllm"
+    engine_kwargs: dict[str, Any] = {}
+    lora: Text | None = None
+    accelerator_type: Text | None = None
+    placement_group_config: dict[str, Any] | None = None
+    url: HttpUrl | None = None
+    api_key_env: Text | None = None
+    retries: int = Field(4, ge=0, le=20)
+    request_timeout: Seconds = 300
+
+    system: Text | None = None
+    prompt: Text | None = None
+    preprocess: FunctionReference | None = None
+    postprocess: FunctionReference | None = None
+    sampling_params: Sampling = Sampling()
+    chat_template_kwargs: dict[str, Any] = {}
+    output_column: Text = "generated_text"
+    error_column: Text = "error"
+    extra_columns: dict[Text, ColumnType] = {}
+
+    batch_size: Count = 16
+    concurrency: Count | None = None
+    max_unsaved_rows: Count | None = None
+    max_error_rate: float | None = Field(None, ge=0, le=1)
+    startup_timeout: Seconds = 3600
+    stall_timeout: Seconds = 1800
+
+    @model_validator(mode="after")
+    def _agree(self) -> Self:
+        if (self.prompt is None) == (self.preprocess is None):
+            raise ValueError(
+                "a job needs either prompt or preprocess. "
+                'Give one of them, such as prompt: "Summarise: {article}".'
+            )
+        if self.extra_columns and not self.postprocess:
+            raise ValueError("nothing fills extra_columns. Add postprocess: module:function.")
+        if len(set(self.added_columns)) < len(self.added_columns):
+            raise ValueError("two of the added columns share a name. Rename one.")
+        return self
+
+    @model_validator(mode="after")
+    def _suit_the_engine(self) -> Self:
+        if self.engine == "http" and not self.url:
+            raise ValueError("the http engine has no url. Add the chat completions URL as url.")
+        if self.url and self.url.password:
+            raise ValueError("url holds a password. Name a variable in api_key_env instead.")
+        if self.lora and self.engine != "vllm":
+            raise ValueError(f"the {self.engine} engine cannot load lora. Use engine: vllm.")
+        if unsupported := _UNSUPPORTED[self.engine] & self.sampling_params.given().keys():
+            raise ValueError(
+                f"the {self.engine} engine has no sampling parameter {min(unsupported)}. "
+                "Remove it, or use another engine."
+            )
+        for key in ("tensor_parallel_size", "pipeline_parallel_size", "max_model_len"):
+            value = self.engine_kwargs.get(key, 1)
+            if type(value) is not int or value < 1:
+                raise ValueError(f"{key} cannot be {value!r}. Give a whole number above 0.")
+        if self.sampling_params.max_tokens >= self.engine_kwargs.get("max_model_len", 2**63):
+            raise ValueError(
+                f"max_tokens ({self.sampling_params.max_tokens}) leaves no room for a prompt "
+                "within max_model_len. Lower it under sampling_params, or raise max_model_len."
+            )
+        return self
+
+    @property
+    def added_columns(self) -> list[str]:
+        return [self.output_column, *self.extra_columns, self.error_column]
+
+    @property
+    def gpus_per_replica(self) -> float:
+        """The GPUs without which a replica cannot start."""
+        if self.engine != "vllm":
+            return 0
+        sizes = ("tensor_parallel_size", "pipeline_parallel_size")
+        tensor, pipeline = (self.engine_kwargs.get(size, 1) for size in sizes)
+        placement = self.placement_group_config or {}
+        bundle = placement.get("bundle_per_worker", {"GPU": 1})
+        bundles = placement.get("bundles") or [bundle] * (tensor * pipeline)
+        return sum(float(bundle.get("GPU", 0)) for bundle in bundles)
+
+
+def read_job_file(package: Path) -> Document:
+    if not package.is_dir():
+        raise RaydockError(f"{package} is not a folder", f"Name the folder that holds {JOB_FILE}.")
+    if not (package / JOB_FILE).exists():
+        near = nearest(JOB_FILE, (path.name for path in package.iterdir()))
+        remedy = f"Rename {near}." if near else "Add one that gives model and prompt."
+        raise RaydockError(f"{package} holds no {JOB_FILE}", remedy)
+    return read_document(package / JOB_FILE)
+
+
+def parse_spec(document: Document, engine: str | None = None, model: str | None = None) -> JobSpec:
+    """The job, with the command line's overrides. Raises every mistake in it at once."""
+    data = {key: value for key, value in document.data.items() if value is not None}
+    if isinstance(data.get("prompt"), dict):
+        remedy = 'Put it in quotes: prompt: "{article}".'
+        raise RaydockError.of([document.finding(["prompt"], "YAML reads { as a mapping", remedy)])
+    if engine and engine != data.get("engine", "vllm"):
+        data = _for_engine(data, engine)
+    spec, findings = validate(document, JobSpec, data | ({"model": model} if model else {}))
+    errors = [f for f in (*document.findings, *findings) if f.severity == "error"]
+    if errors or spec is None:
+        raise RaydockError.of(replace(error, tolerated=False) for error in errors)
+    return spec
+
+
+def _for_engine(data: Mapping[str, Any], engine: str) -> dict[str, Any]:
+    """One engine's arguments and hardware mean nothing to another, the model's window apart."""
+    own = ("accelerator_type", "placement_group_config", "concurrency")
+    given = data.get("engine_kwargs")
+    kwargs = given.items() if isinstance(given, dict) else ()
+    return {key: value for key, value in data.items() if key not in own} | {
+        "engine": engine,
+        "engine_kwargs": {key: value for key, value in kwargs if key == "max_model_len"},
+    }
+
+
+def with_local_paths(spec: JobSpec, package: Path) -> JobSpec:
+    """Makes `model` and `lora` absolute where they name folders, since replicas start elsewhere."""
+    names = {} if spec.engine == "http" else {"model": spec.model, "lora": spec.lora}
+    found = {
+        key: str(folder.resolve())
+        for key, name in names.items()
+        if name
+        for folder in (Path(name), package / name)
+        if folder.is_dir()
+    }
+    return spec.model_copy(update=found)
