@@ -3,13 +3,14 @@
 import hashlib
 import os
 import shutil
+import tarfile
 import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
 from raydock.bundle.archive import unpack, write_archive
-from raydock.bundle.contents import contents, is_litter
+from raydock.bundle.contents import Contents, contents, is_litter
 from raydock_runtime import contract
 from raydock_runtime.findings import RaydockError
 
@@ -40,16 +41,20 @@ def package_folder(path: Path, *, skim: bool = False) -> Iterator[Path]:
         yield top[0] if wrapped else root
 
 
-def pack(package: Path, output: Path) -> None:
-    """Writes the package's archive to `output`."""
+def pack(package: Path, output: Path) -> Contents:
+    """Writes the package's archive to `output`, and returns what went in."""
+    if output.is_file() and output.stat().st_size and not tarfile.is_tarfile(output):
+        raise RaydockError(f"{output} exists, and is not an archive", "Name another file.")
     with package_folder(package) as folder:
-        write_archive(_files(folder, without=output), output)
+        shipped = _shipped(folder, without=output)
+        write_archive(shipped.files, output)
+    return shipped
 
 
 def bundle(package: Path, cache: Path) -> Path:
     """The package's archive, in `cache`. An unchanged package is not compressed again."""
     is_folder = package.is_dir()
-    files = _files(package, without=cache) if is_folder else {"": package}
+    files = _shipped(package, without=cache).files if is_folder else {"": package}
     shelf = cache / hashlib.sha256(os.fsencode(package.resolve())).hexdigest()[:16]
     archive = shelf / _fingerprint(files) / ARCHIVE_NAME
     if not archive.is_file():
@@ -63,13 +68,13 @@ def bundle(package: Path, cache: Path) -> Path:
     return archive
 
 
-def _files(folder: Path, without: Path) -> dict[str, Path]:
+def _shipped(folder: Path, without: Path) -> Contents:
     found = contents(folder, [without])
     if errors := [finding for finding in found.findings if finding.severity == "error"]:
         raise RaydockError.of(errors)
     if not found.files:
         raise RaydockError(f"the package {folder} holds no files", "Name the model's folder.")
-    return found.files
+    return found
 
 
 def _fingerprint(files: Mapping[str, Path]) -> str:

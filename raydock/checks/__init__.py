@@ -1,0 +1,6 @@
+"""Finds at the desk what would otherwise fail a deploy. No model code is imported."""
+
+from raydock.checks.environment import check_environment, check_service
+from raydock.checks.package import check_package
+
+__all__ = ["check_environment", "check_package", "check_service"]

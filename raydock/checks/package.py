@@ -1,0 +1,99 @@
+"""Everything that can be said of one package, as a folder or an archive."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from raydock.bundle import package_folder
+from raydock.bundle.contents import IGNORE_FILE, Contents, contents
+from raydock.checks.code import code_findings
+from raydock.checks.requirements import requirement_findings
+from raydock_runtime import contract
+from raydock_runtime.findings import Finding, RaydockError
+from raydock_runtime.fit import Demand
+from raydock_runtime.package import Package, read_package
+
+_LFS_POINTER = b"version https://git-lfs."
+_LFS_POINTER_BYTES = 1024
+
+
+@dataclass(frozen=True)
+class Inspection:
+    findings: list[Finding]
+    # None are known where Ray would refuse the config.
+    demands: list[Demand] = field(default_factory=list)
+    config: dict[str, Any] = field(default_factory=dict)
+    config_path: Path | None = None
+
+
+def check_package(
+    path: Path, *, target: str | None = None, app: str | None = None
+) -> list[Finding]:
+    """The findings that hold on any machine. `app` is for a package with no config.yaml."""
+    return inspect_package(path, target=target, fallback_app=app).findings
+
+
+def inspect_package(
+    path: Path,
+    *,
+    target: str | None = None,
+    fallback_app: str | None = None,
+    variables: Mapping[str, str] | None = None,
+    own_image: bool = True,
+) -> Inspection:
+    """`own_image` says that the package runs in Raydock's image, whose libraries are known."""
+    try:
+        with package_folder(path, skim=True) as root:
+            shipped = contents(root)
+            package = read_package(
+                root, target=target, fallback_app=fallback_app, variables=variables
+            )
+            findings = [*package.findings, *shipped.findings, *_file_findings(package, shipped)]
+            if own_image:
+                findings += _image_findings(package, shipped)
+    except RaydockError as error:
+        return Inspection(list(error.findings))
+
+    def shown(place: Path | None) -> Path | None:
+        """A file inside an archive is named as if the archive were its folder."""
+        return path / place.relative_to(root) if place and place.is_relative_to(root) else place
+
+    return Inspection(
+        in_order(replace(finding, path=shown(finding.path)) for finding in findings),
+        [replace(demand, path=shown(demand.path)) for demand in package.demands],
+        package.config,
+        package.config_path,
+    )
+
+
+def in_order(findings: Iterable[Finding]) -> list[Finding]:
+    return sorted(dict.fromkeys(findings), key=lambda f: (str(f.path or ""), f.line or 0))
+
+
+def _image_findings(package: Package, shipped: Contents) -> Iterator[Finding]:
+    yield from code_findings(package, shipped.files)
+    if package.requirements:
+        files = set(shipped.files.values())
+        yield from requirement_findings(package.requirements, package.root, files)
+
+
+def _file_findings(package: Package, shipped: Contents) -> Iterator[Finding]:
+    files = set(shipped.files.values())
+    for needed in filter(None, (package.config_path, package.requirements, *package.sources)):
+        if needed.is_relative_to(package.root) and needed not in files:
+            message = "the application needs this file, but the archive leaves it out"
+            yield Finding("error", message, f"Take it out of {IGNORE_FILE}.", needed)
+
+    if package.requirements is None:
+        for name, path in shipped.files.items():
+            if name.lower().removeprefix("code/") in ("requirements.txt", "requirement.txt"):
+                remedy = f"To have it installed, make it {contract.REQUIREMENTS_FILE}."
+                yield Finding("warning", f"the container does not install {name}", remedy, path)
+
+    for path in files:
+        small = path.stat().st_size < _LFS_POINTER_BYTES
+        if small and path.read_bytes().startswith(_LFS_POINTER):
+            message = "this is a Git LFS pointer, and not the file that it stands for"
+            remedy = f"Run `git lfs pull`, or list it in {IGNORE_FILE}."
+            yield Finding("warning", message, remedy, path)

@@ -1,0 +1,36 @@
+"""Tells whether a word on the command line is an environment or a package, and checks it."""
+
+import os
+from pathlib import Path
+
+from raydock.checks.environment import check_environment
+from raydock.checks.package import check_package
+from raydock.environment.loader import SUFFIXES, find_environment, load_environment
+from raydock_runtime.findings import Finding, RaydockError
+from raydock_runtime.package.document import read_document
+
+
+def check_subject(subject: str, app: str | None = None) -> list[Finding]:
+    path = Path(subject)
+    if path.suffix.lower() in SUFFIXES and path.is_file():
+        keys = read_document(path).data.keys()
+        if path.stem == "job" and "region" not in keys:
+            return check_package(path.parent)
+        if keys & {"applications", "import_path"} or (path.stem == "config" and "region" not in keys):
+            return check_package(path.parent, target=path.name)
+    elif app or _is_package(subject):
+        return check_package(path, app=app)
+    return check_environment(load_environment(subject))
+
+
+def _is_package(subject: str) -> bool:
+    """A bare word is an environment's name first: `./dev` names a folder called dev."""
+    if subject.lower().endswith(SUFFIXES):
+        return False
+    if os.sep in subject or subject.endswith((".gz", ".tgz")):
+        return True
+    try:
+        find_environment(subject)
+    except RaydockError:
+        return Path(subject).exists()
+    return False

@@ -1,0 +1,68 @@
+import json
+from collections import Counter
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from raydock_runtime.findings import Finding, RaydockError
+
+_COLOURS = {"error": "red", "warning": "yellow", "note": "blue"}
+
+
+def check(
+    subject: Annotated[
+        str,
+        typer.Argument(
+            metavar="[ENV or PACKAGE]",
+            help="A name under environments/, an environment file, a package folder or an archive.",
+        ),
+    ] = "dev",
+    app: Annotated[
+        str | None, typer.Option(help="module:app, for a package with no config.yaml.")
+    ] = None,
+    strict: Annotated[bool, typer.Option("--strict", help="Exit 1 on a warning too.")] = False,
+    as_json: Annotated[bool, typer.Option("--json", help="Print the findings as JSON.")] = False,
+) -> None:
+    """Find the mistakes that would fail a deploy, without importing the model.
+
+    Each finding has its file, its line and a remedy. An environment's packages are also held
+    against their instance types. Exits 1 if there is an error.
+    """
+    from raydock.checks.subject import check_subject
+
+    try:
+        findings = check_subject(subject, app)
+    except RaydockError as error:
+        findings = list(error.findings)
+    findings = [from_here(finding) for finding in findings]
+    counts = Counter(finding.severity for finding in findings)
+    passed = not (counts["error"] or (strict and counts["warning"]))
+    if as_json:
+        rows = [_row(finding) for finding in findings]
+        typer.echo(json.dumps({"version": 1, "ok": passed, "findings": rows}))
+    else:
+        for finding in findings:
+            label = f"{finding.severity}:"
+            styled = typer.style(label, fg=_COLOURS[finding.severity], bold=True)
+            typer.echo(str(finding).replace(label, styled, 1))
+        totals = [f"{counts[s]} {s}{'s' * (counts[s] > 1)}" for s in sorted(counts)]
+        typer.echo(f"{subject}: {', '.join(totals) or 'nothing found'}")
+    raise typer.Exit(0 if passed else 1)
+
+
+def from_here(finding: Finding) -> Finding:
+    if finding.path and finding.path.is_relative_to(Path.cwd()):
+        return replace(finding, path=finding.path.relative_to(Path.cwd()))
+    return finding
+
+
+def _row(finding: Finding) -> dict[str, object]:
+    return {
+        "severity": finding.severity,
+        "file": finding.path and str(finding.path),
+        "line": finding.line,
+        "message": finding.message,
+        "remedy": finding.remedy,
+    }

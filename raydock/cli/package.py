@@ -1,0 +1,44 @@
+import tempfile
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from raydock.cli.check import from_here
+
+
+def package(
+    package: Annotated[Path, typer.Argument(help="A package folder, or an archive to make anew.")],
+    output: Annotated[
+        Path | None,
+        typer.Option(
+            "--output",
+            "-o",
+            help="The file to write. Default: model.tar.gz, or none with --upload.",
+        ),
+    ] = None,
+    upload: Annotated[
+        str | None,
+        typer.Option(metavar="ENV", help="Put it in this environment's bucket, and print its URI."),
+    ] = None,
+) -> None:
+    """Write a package as a reproducible model.tar.gz.
+
+    The same files give the same bytes, whatever their folder, times and modes. Links are stored
+    as files. Litter, .env files and what .raydockignore lists are left out.
+    """
+    from raydock.bundle import ARCHIVE_NAME, pack
+    from raydock.bundle.upload import Shelf
+    from raydock.environment.loader import load_environment
+
+    # Before the compression, which may take minutes, so that a missing login is told at once.
+    shelf = Shelf(load_environment(upload)) if upload else None
+    with tempfile.TemporaryDirectory(prefix="raydock-upload-") as scratch:
+        archive = output or Path(scratch if shelf else "", ARCHIVE_NAME)
+        if archive.is_dir():
+            archive /= ARCHIVE_NAME
+        shipped = pack(package, archive)
+        for finding in shipped.findings:
+            typer.echo(from_here(finding), err=True)
+        typer.echo(f"{len(shipped.files)} files, {archive.stat().st_size:,} bytes", err=True)
+        typer.echo(shelf.put(archive, package) if shelf else archive)
