@@ -11,18 +11,11 @@ from raydock_runtime.contract import CODE_DIR, CODEARTIFACT_ARN, REQUIREMENTS_FI
 _COMMENT = re.compile(r"(^|\s)#.*")
 _INCLUDE = re.compile(r"(?:-r|-c|--requirement|--constraint)[\s=]*(.+)")
 _LINKS = re.compile(r"(?:-f|--find-links)[\s=]*(.+)")
-# A path, alone or after `name @`, and before any extras, marker or hash.
-_PATH = re.compile(
-    r"(?:[\w.,\[\] -]+@\s*)?(?:file:)?"
-    r"(\.|[^-@:\s\[][^@:;\[]*?(?:/[^@:;\[]*?|\.whl|\.zip|\.tar\.gz)|/[^;\[]*?)"
-    r"\s*(?:[;\[].*|\s--hash.*)?"
-)
+_ARCHIVES = (".whl", ".tar.gz", ".zip")
 _BOOT_ONLY = {
     "it uses a variable, which is set only where the service runs": re.compile(r"\$\{"),
     "it holds credentials, which an image would keep": re.compile(r"://[^/\s]+@"),
-    "it installs from a source folder, and model code stays out of images": re.compile(
-        r"^(-e|--editable)"
-    ),
+    "it installs a source folder in editable mode": re.compile(r"^(-e|--editable)"),
 }
 _INSTALLER_VARIABLES = ("PIP_", "UV_", CODEARTIFACT_ARN)
 
@@ -49,7 +42,7 @@ def plan_baking(package: Path, variables: Iterable[str] = ()) -> Baking:
         return Baking(obstacle=f"{name} applies only where the service runs")
     try:
         files = list(_files_for(root / REQUIREMENTS_FILE, root, set()))
-    except (_BootOnlyError, UnicodeError) as error:
+    except (_BootOnlyError, UnicodeError, OSError) as error:
         return Baking(obstacle=str(error))
     return Baking({path.relative_to(root).as_posix(): path for path in files})
 
@@ -69,9 +62,16 @@ def _files_for(requirements: Path, root: Path, seen: set[Path]) -> Iterator[Path
             yield from _files_for(_find_file(match[1], [requirements.parent], root), root, seen)
         elif match := _LINKS.fullmatch(line):
             folder = _find(match[1], [requirements.parent, root / CODE_DIR, root], root)
-            yield from (path for path in folder.glob("*") if path.name.endswith((".whl", ".gz")))
-        elif match := _PATH.fullmatch(line):
-            yield _find_file(match[1], [root / CODE_DIR, root], root)
+            yield from (path for path in folder.glob("*") if path.name.endswith(_ARCHIVES))
+        elif name := _local_path(line):
+            yield _find_file(name, [root / CODE_DIR, root], root)
+
+
+def _local_path(line: str) -> str | None:
+    """A path that stands alone or after `name @`, less any extras, marker or hash."""
+    name = re.split(r"[;\[]|\s--", line.rpartition("@")[2])[0].strip().removeprefix("file:")
+    is_path = name.startswith(".") or "/" in name or name.endswith(_ARCHIVES)
+    return name if is_path and not line.startswith("-") else None
 
 
 def _lines(requirements: Path) -> list[str]:

@@ -13,18 +13,22 @@ from pathlib import Path
 from raydock.baking import plan_baking
 from raydock.bundle.contents import contents
 from raydock.engine import PLATFORM, Engine
-from raydock.launch import Launch, free_port
+from raydock.launch import Launch
 from raydock_images import ImageBuild, Variant, serving_build
 from raydock_runtime import contract
 from raydock_runtime.findings import Finding, RaydockError
-from raydock_runtime.machine import count_gpus
+from raydock_runtime.machine import LOOPBACK, count_gpus, free_port
+from raydock_runtime.settings import read_settings
 
 CACHE_VOLUME = "raydock-cache"
 
 _CA_BUNDLE = "/run/raydock/ca-bundle.pem"
 _CA_VARIABLES = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "AWS_CA_BUNDLE")
-# How this machine reaches the Hub holds for the container too. Its paths do not.
-_INHERITED = ("HF_TOKEN", "HF_ENDPOINT", "HF_HUB_")
+# The runtime's settings pass from the shell, as do its index and its way to the Hub. Paths do not.
+_INHERITED = (
+    *("RAYDOCK_", "RAYSERVE_", contract.APP, "HF_TOKEN", "HF_ENDPOINT", "HF_HUB_"),
+    *(contract.CODEARTIFACT_ARN, "PIP_INDEX_URL", "PIP_EXTRA_INDEX_URL"),
+)
 _NOT_INHERITED = ("HF_TOKEN_PATH", "HF_HUB_CACHE")
 # The engine's own client reads these, so they cannot travel in its environment.
 _ENGINE_VARIABLES = ("PATH", "HOME", "TMPDIR", "LD_", "XDG_", "DOCKER_", "CONTAINER")
@@ -33,7 +37,7 @@ _ENGINE_VARIABLES = ("PATH", "HOME", "TMPDIR", "LD_", "XDG_", "DOCKER_", "CONTAI
 def docker_launch(
     package: Path,
     arguments: Sequence[str] = (),
-    variables: Mapping[str, str] = {},
+    variables: Mapping[str, str] | None = None,
     port: int | None = None,
     *,
     image: ImageBuild | str | None = None,
@@ -43,17 +47,18 @@ def docker_launch(
     With no `image`, it is the variant for this machine with the package's requirements baked in.
     """
     engine = _ready_engine()
-    sagemaker = list(arguments[:1]) == [contract.SAGEMAKER_ARGUMENT]
-    gpu = count_gpus() > 0 and contract.CPU_ONLY not in variables
+    inside = {**_machine_variables(engine), **(variables or {})}
+    settings = read_settings(arguments, inside)
+    sagemaker, gpu = settings.sagemaker, count_gpus() > 0 and not settings.cpu_only
     with tempfile.TemporaryDirectory() as cache:
         if image is None:
-            baked = plan_baking(package, variables).files
+            baked = plan_baking(package, inside).files
             image = serving_build(Variant(cuda=gpu, sagemaker=sagemaker), Path(cache), baked)
         tag = image if isinstance(image, str) else build_image(image)
 
     port = port or free_port()
     network_options, network_variables = _network(engine, port, sagemaker)
-    inside = {**_machine_variables(engine), **variables, **network_variables}
+    inside |= network_variables
     # A value that is named but not spelt out stays off the command line, as a token must.
     unseen = {name: inside[name] for name in inside if not name.startswith(_ENGINE_VARIABLES)}
     command = [
@@ -123,9 +128,9 @@ def _network(engine: Engine, port: int, sagemaker: bool) -> tuple[list[str], dic
     options = [f"--network={engine.network}"] if engine.network else []
     setting = contract.BIND_TO_PORT if sagemaker else contract.HTTP_PORT
     if engine.network == "host":
-        return options, {contract.HTTP_HOST: "127.0.0.1", setting: str(port)}
+        return options, {contract.HTTP_HOST: LOOPBACK, setting: str(port)}
     inner = contract.SAGEMAKER_PORT if sagemaker else contract.EC2_PORT
-    options.append(f"--publish=127.0.0.1:{port}:{inner}")
+    options.append(f"--publish={LOOPBACK}:{port}:{inner}")
     return options, {contract.HTTP_HOST: "0.0.0.0", setting: str(inner)}
 
 

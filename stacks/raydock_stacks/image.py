@@ -17,6 +17,7 @@ from raydock.environment import Environment, SageMakerService, Service
 from raydock_images import ImageBuild, Variant, serving_build
 from raydock_runtime.contract import CODEARTIFACT_ARN, REQUIREMENTS_FILE
 from raydock_runtime.findings import RaydockError
+from raydock_stacks.findings import report
 
 
 class ServiceImage(Construct):
@@ -43,16 +44,12 @@ class ServiceImage(Construct):
         variables = [*service.env, *service.secrets]
         if service.codeartifact:
             variables.append(CODEARTIFACT_ARN)
-        try:
-            with package_folder(environment.package_path(service)) as package:
-                baking = plan_baking(package, variables)
-                if baking.obstacle:
-                    note = f"{REQUIREMENTS_FILE} is installed at each boot: {baking.obstacle}"
-                    Annotations.of(self).add_info(note)
-                return serving_build(variant, cache, baking.files)
-        except (RaydockError, OSError):
-            # The checks report a broken package. Its stack must still synthesise, to be destroyed.
-            return serving_build(variant, cache)
+        with package_folder(environment.package_path(service)) as package:
+            baking = plan_baking(package, variables)
+            if baking.obstacle:
+                note = f"{REQUIREMENTS_FILE} is installed at each boot: {baking.obstacle}"
+                Annotations.of(self).add_info(note)
+            return serving_build(variant, cache, baking.files)
 
 
 class PrebuiltImage(Construct):
@@ -115,7 +112,7 @@ def image_asset(scope: Construct, id: str, build: ImageBuild) -> assets.DockerIm
         engine.check()
         _require_docker_manifest(engine)
     except RaydockError as error:
-        Annotations.of(asset).add_error(str(error))
+        report(asset, error.findings)
     return asset
 
 
@@ -123,6 +120,6 @@ def _require_docker_manifest(engine: Engine) -> None:
     # The CDK cannot pass podman --format, and never pushes again under a hash that ECR holds.
     if engine.is_podman and os.environ.get("BUILDAH_FORMAT") != "docker":
         raise RaydockError(
-            "podman would build an OCI image, which SageMaker refuses and which has no health check",
+            "podman would build an OCI image, which SageMaker refuses",
             "Run `export BUILDAH_FORMAT=docker` first.",
         )

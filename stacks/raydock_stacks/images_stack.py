@@ -3,6 +3,8 @@
 from aws_cdk import Duration, RemovalPolicy
 from aws_cdk import aws_ecr as ecr
 from aws_cdk import aws_iam as iam
+from aws_cdk import aws_logs as logs
+from aws_cdk.aws_lambda import CfnFunction
 from cdk_ecr_deployment import DockerImageName, ECRDeployment
 from constructs import Construct
 
@@ -10,6 +12,7 @@ from raydock.environment import Environment
 from raydock.environment.model import IMAGES
 from raydock_images import VARIANTS, Variant, serving_build
 from raydock_runtime import __version__
+from raydock_stacks.grants import grant_logs
 from raydock_stacks.image import context_cache, image_asset, variant_of
 from raydock_stacks.stack import EnvironmentStack
 
@@ -40,17 +43,17 @@ class ImagesStack(EnvironmentStack):
             self, "Copier", assumed_by=iam.ServicePrincipal("lambda.amazonaws.com")
         )
         self._repository.grant_pull_push(self._copier)
-        self._copier.add_to_policy(
-            iam.PolicyStatement(
-                actions=["logs:CreateLogStream", "logs:PutLogEvents"],
-                resources=["*"],
-            )
-        )
+        log_group_name = environment.log_group_name(IMAGES)
+        grant_logs(self._copier, logs.LogGroup.from_log_group_name(self, "Log", log_group_name))
 
         login = f"docker login --username AWS --password-stdin {self._repository.registry_uri}"
         self.output("Login", f"aws ecr get-login-password --region {self.region} | {login}")
         for variant in published_variants(environment):
             self._publish(variant)
+        # The construct has no setting for this, and Lambda's own group would outlive the stack.
+        for child in self.node.find_all():
+            if isinstance(child, CfnFunction):
+                child.logging_config = CfnFunction.LoggingConfigProperty(log_group=log_group_name)
 
     def _publish(self, variant: Variant) -> None:
         name = variant.tag.title().replace("-", "")

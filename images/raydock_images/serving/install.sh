@@ -14,11 +14,10 @@ bundle=/run/secrets/ca_bundle
 if [[ -s $bundle ]]; then
     export SSL_CERT_FILE=$bundle MAMBA_SSL_VERIFY=$bundle PIP_CERT=$bundle
 fi
-export HOME=$scratch MAMBA_ROOT_PREFIX=$scratch/mamba UV_HTTP_TIMEOUT=300
+export HOME=$scratch TMPDIR=$scratch MAMBA_ROOT_PREFIX=$scratch/mamba UV_HTTP_TIMEOUT=300
 
 install_conda() {
-    # The build machine's own C library and GPU must not decide what can be installed.
-    CONDA_OVERRIDE_CUDA="" micromamba create --yes --quiet --no-deps --no-pyc --prefix "$prefix" \
+    micromamba create --yes --quiet --no-deps --no-pyc --prefix "$prefix" \
         --override-channels --channel conda-forge --file "$locks/conda.txt"
 
     # conda-forge's torchaudio leaves its compiled operators where it never looks for them.
@@ -40,6 +39,7 @@ install_wheels() {
     pip install --quiet --disable-pip-version-check --root-user-action ignore "${exact[@]}" \
         --requirement "$scratch/uv.txt"
     uv pip install --python "$prefix" "${exact[@]}" --requirements "$locks/wheels.txt"
+    uv pip check --python "$prefix"
 
     rm -rf "$site"/ray/jars "$site"/ray/dashboard/**/*.map "$site"/nvidia/*/lib/*.a
     finish
