@@ -56,9 +56,9 @@ S3Prefix = Annotated[str, matching(S3_URI, "an s3://bucket/prefix URI without an
 ImageUri = Annotated[
     str,
     matching(
-        r"(\d{12}\.dkr\.ecr\.[a-z0-9-]+\.amazonaws\.com(\.cn)?|public\.ecr\.aws)/[a-z0-9._/-]+"
+        r"\d{12}\.dkr\.ecr\.[a-z0-9-]+\.amazonaws\.com(\.cn)?/[a-z0-9._/-]+"
         r"(:\w[\w.-]*)?(@sha256:[0-9a-f]{64})?",
-        "an ECR image URI, such as 111122223333.dkr.ecr.us-west-2.amazonaws.com/models:v1",
+        "a private ECR URI such as 111122223333.dkr.ecr.us-west-2.amazonaws.com/models:v1",
     ),
 ]
 TagKey = Annotated[

@@ -48,6 +48,9 @@ class Problem:
 def platform_problems(environment: Environment, name: str) -> list[Problem]:
     service = environment.services[name]
     problems = [*_variable_problems(environment, name), *_image_problems(environment, service)]
+    if service.package_is_remote and not service.package.endswith((".gz", ".tgz", "/")):
+        message = f"{service.package} is taken for a gzipped tar archive"
+        problems.append(Problem(("package",), message, "End a folder's URI with /.", "warning"))
     if wrong_type := _type_problem(service):
         return [wrong_type, *problems]
     if isinstance(service, SageMakerService):
@@ -151,7 +154,9 @@ def placement_problem(environment: Environment, instance_type: str) -> Problem |
         return None
     if not environment.network_zones():
         message = f"Raydock does not know the zones of {environment.region}"
-        return Problem(("instance_type",), message, "List their IDs under `zones`, or give a `vpc`.")
+        return Problem(
+            ("instance_type",), message, "List their IDs under `zones`, or give a `vpc`."
+        )
     return Problem(
         ("instance_type",),
         f"none of the zones {', '.join(environment.network_zones())} offers {instance_type}",

@@ -100,6 +100,11 @@ class SageMakerService(_Service):
     target_concurrency: float = Field(
         5, gt=0, description="Requests in flight or queued per instance that scaling aims for."
     )
+    keep_instance_count: bool = Field(
+        False,
+        description="Start an update's fleet at the current size, instead of at `min`. "
+        "AWS documents this for updates only, so set it after the first deploy.",
+    )
     inference_ami: InferenceAmi | None = Field(
         None, description="The host's AMI on a GPU type. By default it follows the image's CUDA."
     )

@@ -2,10 +2,12 @@
 
 from collections.abc import Iterable
 
-from aws_cdk import Annotations, Validations
+from aws_cdk import Acknowledgment, Annotations, Validations
 from constructs import Construct
 
 from raydock_runtime.findings import Finding
+
+VALIDATOR = "CloudFormation-Validate::"
 
 
 def report(scope: Construct, findings: Iterable[Finding]) -> bool:
@@ -25,6 +27,6 @@ def report(scope: Construct, findings: Iterable[Finding]) -> bool:
     return any(finding.severity == "error" for finding in findings)
 
 
-def accept(scope: Construct, rule: str, reason: str) -> None:
-    """Records why a rule of cdk-nag's AwsSolutions pack does not apply under `scope`."""
-    Validations.of(scope).acknowledge(id=f"AwsSolutions-{rule}", reason=reason)
+def accept(scope: Construct, rule: str, reason: str, *, pack: str = "AwsSolutions-") -> None:
+    """Records why a rule, by default one of cdk-nag's, does not apply under `scope`."""
+    Validations.of(scope).acknowledge(Acknowledgment(id=pack + rule, reason=reason))

@@ -10,8 +10,9 @@ from constructs import Construct
 
 from raydock import outputs
 from raydock.environment import Environment
-from raydock.environment.model import FOUNDATION
+from raydock.environment.model import FOUNDATION, IMAGES
 from raydock_stacks.findings import accept
+from raydock_stacks.images_stack import published_variants
 from raydock_stacks.stack import EnvironmentStack
 
 
@@ -22,9 +23,10 @@ class FoundationStack(EnvironmentStack):
         self.alarm_topic = self._alarm_topic(environment.alarm_emails)
         # A failed first deploy rolls its own stack back, and would take its log with it.
         groups = Construct(self, "Logs")
+        copier = [IMAGES] if published_variants(environment) else []
         self.log_groups = {
             name: log_group(Construct(groups, name), environment, name)
-            for name in (*environment.services, *environment.jobs)
+            for name in (*environment.services, *environment.jobs, *copier)
         }
         self.output(outputs.BUCKET, self.bucket.bucket_name)
         self.output(outputs.ALARM_TOPIC, self.alarm_topic.topic_arn)

@@ -15,7 +15,7 @@ def allow(
     conditions: Mapping[str, Any] | None = None,
 ) -> None:
     role.add_to_principal_policy(
-        iam.PolicyStatement(actions=actions, resources=resources, conditions=conditions)
+        iam.PolicyStatement(actions=[*actions], resources=[*resources], conditions=conditions)
     )
 
 

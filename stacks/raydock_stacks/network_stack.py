@@ -37,7 +37,7 @@ class Network:
         given = self._environment.vpc
         vpc_id, subnet_ids = (given.id, given.subnets) if given else ("", ())
         if self._stack:
-            Stack.of(scope).add_dependency(self._stack)
+            Stack.of(scope).add_stack_dependency(self._stack)
             tier = self._stack.private_subnets if private else self._stack.public_subnets
             zones = self._environment.network_zones(instance_type)
             vpc_id, subnet_ids = self._stack.vpc.ref, tuple(tier[zone].ref for zone in zones)

@@ -1,0 +1,93 @@
+#!/bin/bash
+# A host's first boot. CloudFormation hears of success only once the model is healthy.
+set -Eeuo pipefail
+mkdir -p /opt/raydock/model
+cd /opt/raydock
+
+# @FILES@
+
+# Kept with the settings, since cloud-init runs this script once and systemd runs the other.
+printf 'INSTANCE=%q\n' "$(cloud-init query instance_id)" >>settings.sh
+# shellcheck source=/dev/null
+source settings.sh
+export AWS_DEFAULT_REGION=$REGION
+
+signal() {
+  aws cloudformation signal-resource --stack-name "$STACK" --logical-resource-id "$GROUP" \
+    --unique-id "$INSTANCE" --status "$1"
+}
+
+# A signal has no room for a reason, so that goes to the log group, which outlives the rollback.
+fail() {
+  trap - ERR
+  set +e
+  echo "raydock: failed while $step: $1" | tee reason
+  tail --lines 20 errors >>reason
+  journalctl --unit raydock --lines 40 --output cat --no-pager >>reason
+  python3 -c 'import json, sys, time
+message = sys.stdin.buffer.read(100_000).decode(errors="replace")
+print(json.dumps([{"timestamp": int(time.time() * 1000), "message": message}]))' <reason >reason.json
+  local stream=(--log-group-name "$LOG_GROUP" --log-stream-name "$INSTANCE/boot")
+  aws logs create-log-stream "${stream[@]}"
+  aws logs put-log-events "${stream[@]}" --log-events file://reason.json
+  # With no deploy waiting to roll this host back, stopping it makes the group replace it.
+  signal FAILURE || systemctl poweroff
+  exit 1
+}
+
+# A new role's permissions take some seconds to arrive, and networks fail.
+retry() {
+  for _ in 1 2 3 4; do
+    "$@" 2>errors && return
+    sleep 10
+  done
+  "$@" 2>errors
+}
+
+pull_image() {
+  local registry=${IMAGE%%/*} region
+  region=$(cut --delimiter . --fields 4 <<<"$registry")
+  aws ecr get-login-password --region "$region" |
+    docker login --username AWS --password-stdin "$registry" &&
+    docker pull --quiet "$IMAGE"
+}
+
+fetch_package() {
+  if [[ $PACKAGE == */ ]]; then
+    aws s3 sync --only-show-errors "$PACKAGE" model
+  else
+    aws s3 cp --only-show-errors "$PACKAGE" - | tar --extract --gzip --no-same-owner --directory model
+  fi
+}
+
+trap 'fail "a command exited with status $?"' ERR
+: >errors
+
+step="starting Docker"
+command -v docker >/dev/null || retry dnf install --assumeyes docker
+systemctl enable --now docker 2>errors
+
+step="looking for the GPU's driver"
+if ((GPUS)); then retry nvidia-smi --list-gpus; fi
+
+step="pulling $IMAGE"
+retry pull_image
+
+step="fetching $PACKAGE"
+retry fetch_package
+
+step="starting the container"
+chmod +x container.sh
+systemctl enable --now /opt/raydock/raydock.service 2>errors
+
+step="waiting for the model"
+: >errors
+deadline=$((SECONDS + STARTUP_TIMEOUT))
+until curl --fail --silent --max-time 5 --output /dev/null "http://127.0.0.1:$PORT$HEALTH_PATH"; do
+  (($(systemctl show raydock --property NRestarts --value) == 0)) || fail "the container exited"
+  ((SECONDS < deadline)) || fail "not healthy after $STARTUP_TIMEOUT s; raise startup_timeout"
+  sleep 2
+done
+
+# This is refused when the group, and not a deploy, launched the host.
+signal SUCCESS || true

@@ -1,0 +1,40 @@
+#!/bin/bash
+# What raydock.service runs, at every boot and after every crash.
+set -euo pipefail
+# shellcheck source=/dev/null
+source /opt/raydock/settings.sh
+
+run() {
+  local options=(
+    --rm --name raydock --publish "$PORT:$PORT" --shm-size "$SHARED_MEMORY"
+    --volume "/opt/raydock/model:$MODEL_DIR:ro"
+    --log-driver awslogs --log-opt mode=non-blocking --log-opt "awslogs-region=$REGION"
+    --log-opt "awslogs-group=$LOG_GROUP" --log-opt "awslogs-stream=$INSTANCE/container"
+  )
+  local variable device
+  for variable in "${VARIABLES[@]}"; do
+    options+=(--env "$variable")
+  done
+  if ((GPUS)); then
+    # systemd takes away, at a daemon reload, each device that the container was not given by name.
+    nvidia-smi --list-gpus
+    nvidia-modprobe --unified-memory --create-nvidia-device-file=0 || true
+    options+=(--gpus all)
+    for device in /dev/nvidia*; do
+      if [[ -c $device ]]; then options+=(--device "$device"); fi
+    done
+  fi
+  docker rm --force raydock &>/dev/null || true
+  exec docker run "${options[@]}" "$IMAGE" "${ARGUMENTS[@]}"
+}
+
+stop() {
+  docker stop --time 30 raydock || true
+}
+
+report() {
+  [[ $SERVICE_RESULT == success ]] || aws cloudwatch put-metric-data --region "$REGION" \
+    --namespace Raydock --metric-name Crashes --dimensions "Service=$SERVICE" --value 1
+}
+
+"$1"

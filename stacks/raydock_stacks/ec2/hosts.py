@@ -1,0 +1,212 @@
+"""An Auto Scaling group whose hosts each run the container under systemd."""
+
+from typing import cast
+
+from aws_cdk import Annotations, Aws, Duration, Stack
+from aws_cdk import aws_autoscaling as autoscaling
+from aws_cdk import aws_ec2 as ec2
+from aws_cdk import aws_logs as logs
+from aws_cdk import aws_sns as sns
+from constructs import Construct
+
+from raydock import catalog, outputs
+from raydock.environment import Ec2Service, Environment
+from raydock_runtime import contract
+from raydock_stacks.ec2.balancer import Balancer
+from raydock_stacks.ec2.metrics import NAMESPACE, HostMonitoring
+from raydock_stacks.ec2.user_data import user_data
+from raydock_stacks.findings import accept
+from raydock_stacks.grants import allow
+from raydock_stacks.workload import Workload
+
+GPU_AMI = "/aws/service/deeplearning/ami/x86_64/base-oss-nvidia-driver-gpu-amazon-linux-2023/latest/ami-id"
+CPU_AMI = "/aws/service/ami-amazon-linux-latest/al2023-ami-kernel-default-x86_64"
+# For booting, and fetching the image and the package, before the container starts.
+PREPARATION_SECONDS = 1200
+# CloudFormation's limit on a rolling update's wait for one host.
+LONGEST_WAIT_SECONDS = 3600
+SESSION_MANAGER_ACTIONS = (
+    "ssm:UpdateInstanceInformation",
+    "ssmmessages:CreateControlChannel",
+    "ssmmessages:CreateDataChannel",
+    "ssmmessages:OpenControlChannel",
+    "ssmmessages:OpenDataChannel",
+)
+
+
+class RayHosts(Construct):
+    """The EC2 service `name` of an environment, in `subnets` of `vpc`, which need a way out.
+
+    `balancer_subnets` must span two zones, and defaults to `subnets`. Without a `log_group`, the
+    construct makes one, which a failed first deploy rolls back. A service that cannot run gets
+    error annotations, no resources, and None for `role` and `group`.
+    """
+
+    def __init__(
+        self,
+        scope: Construct,
+        id: str,
+        *,
+        environment: Environment,
+        name: str,
+        vpc: ec2.IVpc,
+        subnets: ec2.SubnetSelection | None = None,
+        balancer_subnets: ec2.SubnetSelection | None = None,
+        log_group: logs.ILogGroup | None = None,
+        alarm_topic: sns.ITopic | None = None,
+    ) -> None:
+        super().__init__(scope, id)
+        service = environment.services[name]
+        if not isinstance(service, Ec2Service):
+            raise TypeError(f"{name} is a SageMaker service; use RayEndpoint")
+        workload = Workload.checked(
+            self, environment, name, principal="ec2.amazonaws.com", log_group=log_group
+        )
+        self.role = workload.role if workload else None
+        self.group: autoscaling.AutoScalingGroup | None = None
+        self.outputs: dict[str, str] = {}
+        if workload is None:
+            return
+
+        self._service, self._workload, self._region = service, workload, environment.region
+        self._instance = catalog.instance(service.instance_type)
+        self.group = group = self._group(vpc, subnets)
+        balancer = None
+        if service.instances.max > 1:
+            balancer = Balancer(
+                self,
+                "Balancer",
+                service=service,
+                group=group,
+                vpc=vpc,
+                subnets=balancer_subnets or subnets,
+            )
+            self.outputs[outputs.URL] = balancer.url
+        for addresses in service.allow_from:
+            (balancer or group).connections.allow_from(
+                ec2.Peer.ipv4(str(addresses)), ec2.Port.tcp(contract.EC2_PORT), "allow_from"
+            )
+        monitoring = HostMonitoring(
+            self, "Monitoring", workload=workload, group=group, balancer=balancer, topic=alarm_topic
+        )
+        self._grant_hosting()
+        self.outputs |= {
+            outputs.AUTO_SCALING_GROUP: group.auto_scaling_group_name,
+            outputs.PORT_FORWARD: _port_forward(group.auto_scaling_group_name),
+            outputs.LOG_GROUP: workload.log_group.log_group_name,
+            outputs.DASHBOARD: monitoring.dashboard_name,
+        }
+
+    def _group(
+        self, vpc: ec2.IVpc, subnets: ec2.SubnetSelection | None
+    ) -> autoscaling.AutoScalingGroup:
+        size = self._service.instances
+        wait = Duration.seconds(
+            min(PREPARATION_SECONDS + self._service.startup_timeout, LONGEST_WAIT_SECONDS)
+        )
+        script = ec2.UserData.for_linux()
+        Annotations.of(self).acknowledge_warning(
+            "@aws-cdk/aws-autoscaling:desiredCapacitySet", "Only a group that never scales sets it."
+        )
+        group = autoscaling.AutoScalingGroup(
+            self,
+            "Group",
+            vpc=vpc,
+            vpc_subnets=subnets,
+            launch_template=self._launch_template(vpc, script),
+            min_capacity=size.min,
+            desired_capacity=None if size.scales else size.min,
+            # The spare place lets an update start a new host before it stops an old one.
+            max_capacity=size.max if size.scales else size.max + 1,
+            health_checks=autoscaling.HealthChecks.with_additional_checks(
+                additional_types=[autoscaling.AdditionalHealthCheckType.ELB], grace_period=wait
+            )
+            if size.max > 1
+            else None,
+            default_instance_warmup=Duration.seconds(self._service.startup_timeout),
+            signals=autoscaling.Signals.wait_for_min_capacity(timeout=wait),
+            update_policy=autoscaling.UpdatePolicy.rolling_update(
+                max_batch_size=1, min_instances_in_service=size.min, pause_time=wait
+            ),
+        )
+        # The first thing that a host does is use its role's policy.
+        group.node.add_dependency(self._workload.role, self._workload.logs)
+        accept(group, "AS3", "The service's alarms tell of failures; a launch alone is no news.")
+        # The script names the group, which had to exist first.
+        script.add_commands(self._user_data(group))
+        return group
+
+    def _launch_template(self, vpc: ec2.IVpc, script: ec2.UserData) -> ec2.LaunchTemplate:
+        service = self._service
+        disk = ec2.BlockDeviceVolume.ebs(
+            service.disk_gb,
+            encrypted=True,
+            delete_on_termination=True,
+            volume_type=ec2.EbsDeviceVolumeType.GP3,
+        )
+        return ec2.LaunchTemplate(
+            self,
+            "Template",
+            machine_image=self._ami(),
+            instance_type=ec2.InstanceType(service.instance_type),
+            role=self._workload.role,
+            security_group=ec2.SecurityGroup(self, "Firewall", vpc=vpc),
+            user_data=script,
+            block_devices=[ec2.BlockDevice(device_name="/dev/xvda", volume=disk)],
+            http_tokens=ec2.LaunchTemplateHttpTokens.REQUIRED,
+            # The container's bridge is a second hop on the way to its credentials.
+            http_put_response_hop_limit=2,
+        )
+
+    def _ami(self) -> ec2.IMachineImage:
+        if self._service.ami:
+            return ec2.MachineImage.generic_linux({self._region: self._service.ami})
+        # EC2 resolves the parameter at each launch. If CloudFormation did, every new AMI that
+        # AWS published would replace the hosts at the next deploy.
+        latest = GPU_AMI if self._instance.gpus else CPU_AMI
+        return ec2.MachineImage.resolve_ssm_parameter_at_launch(latest)
+
+    def _user_data(self, group: autoscaling.AutoScalingGroup) -> str:
+        service, workload = self._service, self._workload
+        resource = cast(autoscaling.CfnAutoScalingGroup, group.node.default_child)
+        return user_data(
+            {
+                "SERVICE": workload.name,
+                "REGION": Aws.REGION,
+                "STACK": Aws.STACK_NAME,
+                "GROUP": Stack.of(self).get_logical_id(resource),
+                "LOG_GROUP": workload.log_group.log_group_name,
+                "IMAGE": workload.image.uri,
+                "PACKAGE": workload.package_uri,
+                "ARGUMENTS": [service.app] if service.app else [],
+                "VARIABLES": [f"{key}={value}" for key, value in workload.variables.items()],
+                "GPUS": str(0 if service.cpu_only else self._instance.gpus),
+                # Ray's object store asks for 30% of the memory.
+                "SHARED_MEMORY": str(self._instance.memory_bytes // 3),
+                "STARTUP_TIMEOUT": str(service.startup_timeout),
+                "MODEL_DIR": contract.MODEL_DIR,
+                "PORT": str(contract.EC2_PORT),
+                "HEALTH_PATH": contract.EC2_HEALTH_PATH,
+            }
+        )
+
+    def _grant_hosting(self) -> None:
+        role = self._workload.role
+        # AmazonSSMManagedInstanceCore would also let the model read every SSM parameter.
+        allow(role, SESSION_MANAGER_ACTIONS, ["*"])
+        allow(role, ["cloudformation:SignalResource"], [Aws.STACK_ID])
+        ours = {"StringEquals": {"cloudwatch:namespace": NAMESPACE}}
+        allow(role, ["cloudwatch:PutMetricData"], ["*"], ours)
+
+
+def _port_forward(group_name: str) -> str:
+    host = (
+        f"aws ec2 describe-instances --region {Aws.REGION} --output text"
+        f" --filters Name=tag:aws:autoscaling:groupName,Values={group_name}"
+        " Name=instance-state-name,Values=running --query 'Reservations[0].Instances[0].InstanceId'"
+    )
+    return (
+        f'aws ssm start-session --region {Aws.REGION} --target "$({host})"'
+        " --document-name AWS-StartPortForwardingSession"
+        f" --parameters portNumber={contract.EC2_PORT},localPortNumber={contract.EC2_PORT}"
+    )

@@ -1,0 +1,53 @@
+"""The alarms and dashboard of a group of hosts."""
+
+from functools import partial
+
+from aws_cdk import aws_autoscaling as autoscaling
+from aws_cdk import aws_sns as sns
+from constructs import Construct
+
+from raydock_stacks.ec2.balancer import Balancer
+from raydock_stacks.monitoring import Monitoring, metric
+from raydock_stacks.workload import Workload
+
+# Where container.sh counts crashes.
+NAMESPACE = "Raydock"
+
+
+class HostMonitoring(Monitoring):
+    def __init__(
+        self,
+        scope: Construct,
+        id: str,
+        *,
+        workload: Workload,
+        group: autoscaling.AutoScalingGroup,
+        balancer: Balancer | None,
+        topic: sns.ITopic | None,
+    ) -> None:
+        super().__init__(scope, id, workload=workload, topic=topic)
+        of_hosts = partial(metric, "AWS/EC2", AutoScalingGroupName=group.auto_scaling_group_name)
+        crashes = metric(NAMESPACE, "Crashes", "Sum", Service=workload.name)
+        self.alarm("Crashes", crashes, above=0, minutes=1, meaning="a container crashed")
+        self.alarm(
+            "Hosts",
+            of_hosts("StatusCheckFailed", "Maximum"),
+            above=0,
+            meaning="a host fails EC2's status checks",
+        )
+        graphs = {"CPU, %": [of_hosts("CPUUtilization", "Average")], "Crashes": [crashes]}
+        if balancer:
+            of_calls = partial(
+                metric,
+                "AWS/ApplicationELB",
+                LoadBalancer=balancer.targets.first_load_balancer_full_name,
+            )
+            errors = [of_calls(f"HTTPCode_{by}_5XX_Count", "Sum") for by in ("Target", "ELB")]
+            self.alarm("Errors", errors[0], above=0, minutes=3, meaning="calls keep failing")
+            self.alarm("Unserved", errors[1], above=0, meaning="calls find no host, or time out")
+            graphs |= {
+                "Calls": [of_calls("RequestCount", "Sum")],
+                "Errors": errors,
+                "Latency, seconds": [of_calls("TargetResponseTime", p) for p in ("p50", "p99")],
+            }
+        self.dashboard_name = self.dashboard(graphs)

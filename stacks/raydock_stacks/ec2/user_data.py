@@ -1,0 +1,21 @@
+"""A host's user-data: boot.sh, carrying the files that it leaves on the host."""
+
+from collections.abc import Mapping, Sequence
+from importlib.resources import files
+
+from raydock.host_settings import render_settings
+
+
+def user_data(settings: Mapping[str, str | Sequence[str]]) -> str:
+    """The script, less the first line, which the CDK writes."""
+    carried = {
+        "settings.sh": f"{render_settings(settings)}\n",
+        "container.sh": _text("container.sh"),
+        "raydock.service": _text("raydock.service"),
+    }
+    writes = "".join(f"cat >{name} <<'END'\n{text}END\n" for name, text in carried.items())
+    return _text("boot.sh").removeprefix("#!/bin/bash\n").replace("# @FILES@\n", writes)
+
+
+def _text(name: str) -> str:
+    return (files("raydock_stacks.ec2") / name).read_text("ascii")

@@ -1,0 +1,87 @@
+"""A service's alarms, and the dashboard that shows them with its metrics and its log."""
+
+from collections.abc import Mapping, Sequence
+
+from aws_cdk import Aws, Duration
+from aws_cdk import aws_cloudwatch as cloudwatch
+from aws_cdk import aws_cloudwatch_actions as actions
+from aws_cdk import aws_sns as sns
+from constructs import Construct
+
+from raydock_stacks.workload import Workload
+
+MINUTE = Duration.minutes(1)
+DASHBOARD_WIDTH = 24
+GRAPH_WIDTH = 8
+
+
+def metric(namespace: str, name: str, statistic: str, **dimensions: str) -> cloudwatch.Metric:
+    return cloudwatch.Metric(
+        namespace=namespace,
+        metric_name=name,
+        statistic=statistic,
+        dimensions_map=dimensions,
+        period=MINUTE,
+    )
+
+
+class Monitoring(Construct):
+    def __init__(
+        self, scope: Construct, id: str, *, workload: Workload, topic: sns.ITopic | None
+    ) -> None:
+        super().__init__(scope, id)
+        self._workload, self._topic = workload, topic
+        self.alarms: list[cloudwatch.Alarm] = []
+
+    def alarm(
+        self,
+        id: str,
+        watched: cloudwatch.Metric,
+        *,
+        above: float,
+        meaning: str,
+        minutes: int = 2,
+        name: str | None = None,
+    ) -> None:
+        """Alarms once `watched` has been high in `minutes` of the last five."""
+        alarm = cloudwatch.Alarm(
+            self,
+            id,
+            alarm_name=name,
+            alarm_description=f"{self._workload.name}: {meaning}",
+            metric=watched,
+            threshold=above,
+            comparison_operator=cloudwatch.ComparisonOperator.GREATER_THAN_THRESHOLD,
+            evaluation_periods=5,
+            datapoints_to_alarm=minutes,
+            treat_missing_data=cloudwatch.TreatMissingData.NOT_BREACHING,
+        )
+        if self._topic:
+            alarm.add_alarm_action(actions.SnsAction(self._topic))
+        self.alarms.append(alarm)
+
+    def dashboard(self, graphs: Mapping[str, Sequence[cloudwatch.Metric]]) -> str:
+        """Makes the dashboard, and returns its name."""
+        # Dashboards are the account's, not the region's.
+        name = f"{self._workload.name}-{Aws.REGION}"
+        cloudwatch.Dashboard(
+            self,
+            "Dashboard",
+            dashboard_name=name,
+            widgets=[
+                [cloudwatch.AlarmStatusWidget(alarms=self.alarms, width=DASHBOARD_WIDTH, height=2)],
+                [
+                    cloudwatch.GraphWidget(title=title, left=metrics, width=GRAPH_WIDTH)
+                    for title, metrics in graphs.items()
+                ],
+                [
+                    cloudwatch.LogQueryWidget(
+                        title="Log",
+                        log_group_names=[self._workload.log_group.log_group_name],
+                        query_lines=["fields @message", "sort @timestamp desc", "limit 100"],
+                        width=DASHBOARD_WIDTH,
+                    )
+                ],
+            ],
+        )
+        return name

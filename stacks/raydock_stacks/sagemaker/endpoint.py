@@ -1,0 +1,164 @@
+"""A model, its configuration, and the endpoint that keeps one name across their replacements."""
+
+from aws_cdk import Stack
+from aws_cdk import aws_logs as logs
+from aws_cdk import aws_s3 as s3
+from aws_cdk import aws_sagemaker as sagemaker
+from aws_cdk import aws_sns as sns
+from constructs import Construct
+
+from raydock import outputs
+from raydock.environment import Environment, SageMakerService
+from raydock.environment.drivers import inference_ami
+from raydock_stacks.grants import allow, grant_read, s3_arn
+from raydock_stacks.sagemaker.metrics import VARIANT, EndpointMonitoring
+from raydock_stacks.sagemaker.rollout import deployment_config
+from raydock_stacks.sagemaker.scaling import EndpointScaling
+from raydock_stacks.workload import Workload
+
+
+class RayEndpoint(Construct):
+    """The SageMaker service `name` of an environment.
+
+    `bucket` holds an async endpoint's requests and replies. Without a `log_group`, the construct
+    makes one, which a failed first deploy rolls back. A service that cannot run gets error
+    annotations, no resources, and None for `role` and `endpoint`.
+    """
+
+    def __init__(
+        self,
+        scope: Construct,
+        id: str,
+        *,
+        environment: Environment,
+        name: str,
+        bucket: s3.IBucket | None = None,
+        log_group: logs.ILogGroup | None = None,
+        alarm_topic: sns.ITopic | None = None,
+    ) -> None:
+        super().__init__(scope, id)
+        service = environment.services[name]
+        if not isinstance(service, SageMakerService):
+            raise TypeError(f"{name} is an EC2 service; use RayHosts")
+        if service.mode == "async" and bucket is None:
+            raise TypeError(f"{name} is async, and needs a bucket")
+        workload = Workload.checked(
+            self, environment, name, principal="sagemaker.amazonaws.com", log_group=log_group
+        )
+        self.role = workload.role if workload else None
+        self.endpoint: sagemaker.CfnEndpoint | None = None
+        self.outputs: dict[str, str] = {}
+        if workload is None:
+            return
+
+        self._service, self._workload = service, workload
+        queue = self._queue(bucket, name) if bucket and service.mode == "async" else None
+        config_name = self._config(self._model(), queue).attr_endpoint_config_name
+        monitoring = EndpointMonitoring(
+            self,
+            "Monitoring",
+            workload=workload,
+            service=service,
+            config_name=config_name,
+            topic=alarm_topic,
+        )
+        self.endpoint = sagemaker.CfnEndpoint(
+            self,
+            "Endpoint",
+            endpoint_name=workload.name,
+            endpoint_config_name=config_name,
+            deployment_config=deployment_config(service, monitoring.alarms),
+            retain_all_variant_properties=service.keep_instance_count or None,
+        )
+        self.endpoint.node.add_dependency(workload.logs)
+        if service.instances.scales:
+            scaling = EndpointScaling(self, "Scaling", name=workload.name, service=service)
+            scaling.node.add_dependency(self.endpoint)
+        self._grant_hosting()
+        self.outputs |= {
+            outputs.ENDPOINT_NAME: workload.name,
+            outputs.LOG_GROUP: workload.log_group.log_group_name,
+            outputs.DASHBOARD: monitoring.dashboard_name,
+        }
+
+    def _model(self) -> sagemaker.CfnModel:
+        workload = self._workload
+        unpacked = workload.package_uri.endswith("/")
+        # Unnamed, like the config: any change replaces both, and a fixed name would collide.
+        model = sagemaker.CfnModel(
+            self,
+            "Model",
+            execution_role_arn=workload.role.role_arn,
+            primary_container=sagemaker.CfnModel.ContainerDefinitionProperty(
+                image=workload.image.uri,
+                environment=workload.variables,
+                # ModelDataUrl wants a .tar.gz suffix, and an asset's key ends in .gz alone.
+                model_data_source=sagemaker.CfnModel.ModelDataSourceProperty(
+                    s3_data_source=sagemaker.CfnModel.S3DataSourceProperty(
+                        s3_uri=workload.package_uri,
+                        s3_data_type="S3Prefix" if unpacked else "S3Object",
+                        compression_type="None" if unpacked else "Gzip",
+                    )
+                ),
+            ),
+        )
+        # A role's ARN resolves before its policy is attached, and SageMaker reads the archive at once.
+        model.node.add_dependency(workload.role)
+        return model
+
+    def _config(
+        self,
+        model: sagemaker.CfnModel,
+        queue: sagemaker.CfnEndpointConfig.AsyncInferenceConfigProperty | None,
+    ) -> sagemaker.CfnEndpointConfig:
+        service = self._service
+        # No VolumeSizeInGB or KmsKeyId: types with a local disk, g5 among them, reject both.
+        variant = sagemaker.CfnEndpointConfig.ProductionVariantProperty(
+            variant_name=VARIANT,
+            model_name=model.attr_model_name,
+            instance_type=service.instance_type,
+            initial_instance_count=max(service.instances.min, 1),
+            initial_variant_weight=1,
+            inference_ami_version=inference_ami(service),
+            container_startup_health_check_timeout_in_seconds=service.startup_timeout,
+            model_data_download_timeout_in_seconds=service.download_timeout,
+        )
+        return sagemaker.CfnEndpointConfig(
+            self, "Config", production_variants=[variant], async_inference_config=queue
+        )
+
+    def _queue(
+        self, bucket: s3.IBucket, name: str
+    ) -> sagemaker.CfnEndpointConfig.AsyncInferenceConfigProperty:
+        role = self._workload.role
+        folder = f"s3://{bucket.bucket_name}/{outputs.ASYNC_PREFIX}{name}"
+        requests, replies, failures = (f"{folder}/{n}/" for n in ("input", "output", "failure"))
+        grant_read(role, [requests])
+        allow(role, ["s3:ListBucket"], [s3_arn(bucket.bucket_name)])
+        allow(
+            role,
+            ["s3:PutObject", "s3:AbortMultipartUpload"],
+            [s3_arn(f"{replies}*"), s3_arn(f"{failures}*")],
+        )
+        self.outputs[outputs.ASYNC_INPUT] = requests
+        return sagemaker.CfnEndpointConfig.AsyncInferenceConfigProperty(
+            output_config=sagemaker.CfnEndpointConfig.AsyncInferenceOutputConfigProperty(
+                s3_output_path=replies, s3_failure_path=failures
+            )
+        )
+
+    def _grant_hosting(self) -> None:
+        """What SageMaker itself does under the role."""
+        workload = self._workload
+        role = workload.role
+        allow(
+            role,
+            ["logs:CreateLogGroup", "logs:DescribeLogStreams"],
+            [workload.log_group.log_group_arn],
+        )
+        allow(role, ["cloudwatch:PutMetricData"], ["*"])
+        # By pattern: the alarms follow the config, which follows the model, which waits for this.
+        alarms = Stack.of(self).format_arn(
+            service="cloudwatch", resource=f"alarm:{workload.name}-*"
+        )
+        allow(role, ["cloudwatch:DescribeAlarms"], [alarms])

@@ -1,0 +1,34 @@
+"""What cfn-lint, the CDK's validator and cdk-nag say of a cloud assembly."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+# The CDK lists a role in DependsOn beside its policy, though a reference already implies it.
+REDUNDANT_DEPENDS_ON = "W3005"
+
+
+def cfn_lint(*outdirs):
+    templates = [path for outdir in outdirs for path in outdir.glob("*.template.json")]
+    assert templates
+    options = [
+        "--format=parseable",
+        "--regions=us-west-2",
+        f"--ignore-checks={REDUNDANT_DEPENDS_ON}",
+    ]
+    program = Path(sys.executable).with_name("cfn-lint")
+    run = subprocess.run([program, *options, "--", *templates], capture_output=True, text=True)
+    lines = run.stdout.split("\n") + run.stderr.split("\n")
+    return list(filter(None, lines))
+
+
+def violations(outdir):
+    """Each finding of a validation plugin that nothing acknowledged, as (rule, detail)."""
+    report = json.loads((outdir / "validation-report.json").read_text())
+    return [
+        (found["ruleName"], f"{found['description']} at {place.get('constructPath')}")
+        for plugin in report["pluginReports"]
+        for found in plugin["violations"]
+        for place in found["violatingConstructs"]
+    ]

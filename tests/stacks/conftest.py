@@ -1,0 +1,9 @@
+import pytest
+
+from tests.stacks.every_kind import every_kind, synthesise_with_checkers
+
+
+@pytest.fixture(scope="session")
+def assembly(tmp_path_factory):
+    """Every kind of service, synthesised once, with the CDK's validator and cdk-nag looking on."""
+    return synthesise_with_checkers(every_kind(tmp_path_factory.mktemp("every-kind")))

@@ -1,0 +1,80 @@
+"""One environment that holds each kind of service."""
+
+from aws_cdk import Validations
+from cdk_nag import AwsSolutionsChecks
+
+from raydock_stacks.application import add_stacks
+from tests.stacks.synthesis import Assembly, endpoint, environment_in, hosts, new_app, write_package
+
+ACCOUNT = "111122223333"
+REPOSITORY = f"arn:aws:codeartifact:us-west-2:{ACCOUNT}:repository/team/python"
+SECRET_ARN = f"arn:aws:secretsmanager:eu-west-1:{ACCOUNT}:secret:shared/key-AbC123"
+PREBUILT = f"{ACCOUNT}.dkr.ecr.us-west-2.amazonaws.com/ray"
+PINNED_AMI = "ami-0123456789abcdef0"
+AWKWARD = {
+    "QUOTES": """it's "so" `date`""",
+    "DOLLARS": "$HOME ${PATH} $(touch escaped) $$",
+    "PERCENTS": "100% %h %%",
+    "LINES": "one\nEND\ntouch escaped\n",
+    "SLASHES": r"a\nb\x41\\",
+    "ACCENTS": "café ☕",
+    "EMPTY": "",
+    "EQUALS": "a=b --privileged",
+}
+EXTRAS = {
+    "secrets": {"HF_TOKEN": "prod/huggingface", "KEY": SECRET_ARN},
+    "codeartifact": REPOSITORY,
+    "read": ["s3://weights/llama/", "s3://lookups"],
+    "tags": {"team": "search", "tier": 1},
+    "env": AWKWARD,
+}
+
+
+def every_kind(root):
+    write_package(root / "gpu", gpus=1)
+    write_package(root / "bare", config=False)
+    write_package(root / "gpu-bare", gpus=1, config=False)
+    return environment_in(
+        root,
+        account=ACCOUNT,
+        tags={"team": "ml", "owner": "platform"},
+        alarm_emails=["oncall@example.com"],
+        services={
+            "cpu": endpoint(),
+            "gpu": endpoint("ml.g5.xlarge", package="gpu", instances={"min": 2, "max": 4}),
+            "queue": endpoint(
+                "ml.g5.xlarge", package="gpu", mode="async", instances={"min": 0, "max": 2}
+            ),
+            "extras": endpoint(
+                package="bare",
+                app="deployment:app",
+                **EXTRAS,
+                keep_instance_count=True,
+                latency_alarm=0.5,
+            ),
+            "prebuilt": endpoint(
+                "ml.g6.xlarge", package="s3://models/llm/", image=f"{PREBUILT}:2.61-cu130"
+            ),
+            "host": hosts("g5.xlarge", package="gpu-bare", app="deployment:app", **EXTRAS),
+            "open": hosts(
+                package="s3://models/echo/", ami=PINNED_AMI, allow_from=["203.0.113.0/24"]
+            ),
+            "fleet": hosts(
+                "g5.xlarge",
+                package="gpu",
+                instances={"min": 2, "max": 6},
+                allow_from=["10.0.0.0/8"],
+            ),
+        },
+    )
+
+
+def synthesise_with_checkers(environment):
+    outdir = environment.root / "cdk.out"
+    app = new_app(outdir, validate=True)
+    # The tests read the report, so that a finding fails one test and not all.
+    app.node.set_context("@aws-cdk/core:failSynthOnValidationErrors", False)
+    Validations.of(app).add_plugins(AwsSolutionsChecks(app))
+    add_stacks(app, environment)
+    app.synth()
+    return Assembly(environment, outdir)

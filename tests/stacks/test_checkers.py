@@ -1,0 +1,28 @@
+import re
+
+from tests.stacks.checkers import cfn_lint, violations
+
+# cdk-nag names these by the exact ARN, which holds the user's own names. Every other exception
+# is acknowledged, with its reason, beside the resource.
+WILDCARDS = {
+    r"Resource::\*": "ECR and CodeArtifact tokens, metrics and Session Manager take no resource.",
+    r"Resource::arn:.*:s3:::.*/\*": "A folder's objects have no one name.",
+    r"Resource::arn:.*:log-group:.*:\*": "The platform names the streams of the one log group.",
+    r"Resource::arn:.*:alarm:raydock-test-\w+-\*": "The alarms are renamed at each update.",
+}
+
+
+def test_cfn_lint_passes_every_kind_of_service(assembly):
+    assert cfn_lint(assembly.outdir) == []
+
+
+def test_the_cdks_validator_and_cdk_nag_pass_every_kind_of_service(assembly):
+    excepted = re.compile(rf"AwsSolutions-IAM5\[({'|'.join(WILDCARDS)})\]")
+    found = violations(assembly.outdir)
+    assert any(excepted.fullmatch(rule) for rule, _ in found), "cdk-nag did not run"
+    assert [(rule, detail) for rule, detail in found if not excepted.fullmatch(rule)] == []
+
+
+def test_no_kind_of_service_draws_a_warning(assembly):
+    for name in ("foundation", "network", *assembly.environment.services):
+        assert assembly[name].messages("warning") + assembly[name].messages("error") == ()
