@@ -21,6 +21,7 @@ ARCHIVE_NAME = "model.tar.gz"
 _CACHE_VERSION = 1
 _KEPT_PER_PACKAGE = 3
 _HASHED_BYTES = 2**20
+_SCRATCH = "raydock-package-"
 _ROOT_MARKERS = (contract.CONFIG_FILE, "config.yml", "job.yaml")
 
 
@@ -32,13 +33,18 @@ def package_folder(path: Path, *, skim: bool = False) -> Iterator[Path]:
         return
     if not path.exists():
         raise RaydockError(f"there is no package at {path}", "Name a folder or a model.tar.gz.")
-    with tempfile.TemporaryDirectory(prefix="raydock-package-") as scratch:
-        root = Path(scratch, "model")
+    with tempfile.TemporaryDirectory(prefix=_SCRATCH) as scratch:
+        root = Path(scratch)
         unpack(path, root, skim=skim)
         # `tar czf model.tar.gz folder` puts that folder on top.
         top = [entry for entry in root.iterdir() if not is_litter(entry)]
         wrapped = len(top) == 1 and any((top[0] / name).is_file() for name in _ROOT_MARKERS)
         yield top[0] if wrapped else root
+
+
+def folder_on_top(package: Path, folder: Path) -> str | None:
+    """The name of the folder that `package_folder` stepped into, if it did."""
+    return None if folder == package or folder.name.startswith(_SCRATCH) else folder.name
 
 
 def pack(package: Path, output: Path) -> Contents:

@@ -71,12 +71,15 @@ def unpack(archive: Path, destination: Path, *, skim: bool = False) -> None:
                     _leave_hollow(member, destination)
                 else:
                     tar.extract(member, destination, filter="data")
+            # gzip compares its checksum only at the very end, past tar's last member.
+            while tar.fileobj.read(_BLOCK):
+                pass
     except tarfile.FilterError as error:
         remedy = "Make it from the folder with `raydock package`, which stores links as files."
         raise _refusal(archive, f"reaches outside itself: {error}", remedy) from None
     except (tarfile.TarError, EOFError, KeyError, zlib.error, gzip.BadGzipFile):
         fault = (
-            "is a zip file" if zipfile.is_zipfile(archive) else "is cut short, or not a tar file"
+            "is a zip file" if zipfile.is_zipfile(archive) else "is damaged, cut short or not tar"
         )
         remedy = "Name the package's folder, or a model.tar.gz made by `raydock package`."
         raise _refusal(archive, fault, remedy) from None

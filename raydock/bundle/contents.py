@@ -15,9 +15,16 @@ LITTER = (
     *(".idea/", ".vscode/", "*.swp", "*.swo", "*~", ".#*", "\\#*#", ".ipynb_checkpoints/"),
     *(".git", ".hg/", ".svn/", ".gitignore", ".gitattributes", IGNORE_FILE),
     *("__pycache__/", ".mypy_cache/", ".pytest_cache/", ".ruff_cache/", ".hypothesis/", ".tox/"),
-    *(".venv/", "cdk.out/", ".raydock/", ".partial-*/", "**/.cache/huggingface/download/"),
+    *(
+        ".venv/",
+        "node_modules/",
+        "cdk.out/",
+        ".raydock/",
+        ".partial-*/",
+        "**/.cache/huggingface/download/",
+    ),
 )
-PRIVATE = (".env", ".env.*", ".envrc", "!.env.example", "!.env.sample", "!.env.template")
+PRIVATE = (".env", ".env.*", "*.env", ".envrc", "!.env.example", "!.env.sample", "!.env.template")
 _LITTER = GitIgnoreSpec.from_lines(LITTER)
 _PRIVATE = GitIgnoreSpec.from_lines(PRIVATE)
 

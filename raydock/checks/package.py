@@ -1,15 +1,16 @@
 """Everything that can be said of one package, as a folder or an archive."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from raydock.bundle import package_folder
+from raydock.bundle import folder_on_top, package_folder
 from raydock.bundle.contents import IGNORE_FILE, Contents, contents
 from raydock.checks.code import code_findings
 from raydock.checks.requirements import requirement_findings
 from raydock_runtime import contract
+from raydock_runtime.batch.spec import JOB_FILE
 from raydock_runtime.findings import Finding, RaydockError
 from raydock_runtime.fit import Demand
 from raydock_runtime.package import Package, read_package
@@ -31,40 +32,74 @@ def check_package(
     path: Path, *, target: str | None = None, app: str | None = None
 ) -> list[Finding]:
     """The findings that hold on any machine. `app` is for a package with no config.yaml."""
-    return inspect_package(path, target=target, fallback_app=app).findings
+
+    def look(root: Path) -> Inspection:
+        serves = target or app or (root / contract.CONFIG_FILE).exists()
+        if serves or not (root / JOB_FILE).exists():
+            return _inspect_folder(root, target, app, {}, own_image=True)
+        from raydock.checks.jobs import check_job_package
+
+        return Inspection(check_job_package(root))
+
+    return _look_inside(path, look).findings
 
 
 def inspect_package(
     path: Path,
     *,
-    target: str | None = None,
-    fallback_app: str | None = None,
-    variables: Mapping[str, str] | None = None,
-    own_image: bool = True,
+    target: str | None,
+    fallback_app: str | None,
+    variables: Mapping[str, str],
+    own_image: bool,
 ) -> Inspection:
-    """`own_image` says that the package runs in Raydock's image, whose libraries are known."""
+    """For one service. `own_image` says that it runs in Raydock's, whose contents are known."""
+    return _look_inside(
+        path, lambda root: _inspect_folder(root, target, fallback_app, variables, own_image)
+    )
+
+
+def _look_inside(path: Path, look: Callable[[Path], Inspection]) -> Inspection:
     try:
         with package_folder(path, skim=True) as root:
-            shipped = contents(root)
-            package = read_package(
-                root, target=target, fallback_app=fallback_app, variables=variables
-            )
-            findings = [*package.findings, *shipped.findings, *_file_findings(package, shipped)]
-            if own_image:
-                findings += _image_findings(package, shipped)
+            inspection = look(root)
     except RaydockError as error:
         return Inspection(list(error.findings))
+    except OSError as error:
+        message = f"cannot read {error.filename}: {error.strerror}"
+        return Inspection([Finding("error", message, "Check the path and its permissions.", path)])
 
     def shown(place: Path | None) -> Path | None:
         """A file inside an archive is named as if the archive were its folder."""
         return path / place.relative_to(root) if place and place.is_relative_to(root) else place
 
-    return Inspection(
-        in_order(replace(finding, path=shown(finding.path)) for finding in findings),
-        [replace(demand, path=shown(demand.path)) for demand in package.demands],
-        package.config,
-        package.config_path,
-    )
+    findings = [replace(finding, path=shown(finding.path)) for finding in inspection.findings]
+    if top := folder_on_top(path, root):
+        message = f"the archive has {top}/ on top, where the container expects its files"
+        remedy = "A deploy from this path mends that. For S3, use `raydock package` on it."
+        findings.append(Finding("warning", message, remedy, path))
+    demands = [replace(demand, path=shown(demand.path)) for demand in inspection.demands]
+    return replace(inspection, findings=in_order(findings), demands=demands)
+
+
+def _inspect_folder(
+    root: Path,
+    target: str | None,
+    fallback_app: str | None,
+    variables: Mapping[str, str],
+    own_image: bool,
+) -> Inspection:
+    if not own_image:
+        # Another image may hold the application itself, in any folder on its path.
+        variables = {"PYTHONPATH": "/unknown", **variables}
+    package = read_package(root, target=target, fallback_app=fallback_app, variables=variables)
+    shipped = contents(root)
+    findings = [*package.findings, *shipped.findings, *_file_findings(package, shipped)]
+    if own_image:
+        findings += _image_findings(package, shipped)
+    else:
+        # Its Ray may be an older one, which still reads what today's ignores.
+        findings = [replace(f, severity="warning") if f.tolerated else f for f in findings]
+    return Inspection(findings, list(package.demands), package.config, package.config_path)
 
 
 def in_order(findings: Iterable[Finding]) -> list[Finding]:

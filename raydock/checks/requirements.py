@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from functools import cache
 from importlib.metadata import requires
+from os.path import normpath
 from pathlib import Path
 
 from packaging.requirements import InvalidRequirement, Requirement
@@ -11,6 +12,7 @@ from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
 from raydock.bundle.contents import IGNORE_FILE
+from raydock.requirements_file import Line, read_lines
 from raydock_images import pinned_versions
 from raydock_runtime.findings import Finding
 
@@ -26,58 +28,43 @@ _IMAGE = {
     "extra": "serve",
 }
 _TORCH = ("torch", "torchvision", "torchaudio", "torchcodec")
-_INCLUDE = re.compile(r"(?:-r|-c|--requirement|--constraint)[ =]?\s*(\S.*)")
-_LOCAL = re.compile(
-    r"(?:-e\s+)?(\.{1,2}(?:/[^\s;\[]*)?|\w[^\s;\[:@]*(?:/[^\s;\[]*|\.whl))(?:[\s;\[]|$)"
-)
-_NOT_A_NAME = re.compile(r"[-/]|[\w+]+:|.*\$\{|\S+\.(tar\.gz|zip)$")
 
 
 def requirement_findings(file: Path, root: Path, shipped: set[Path]) -> Iterator[Finding]:
     """For `file` and those that it includes. `shipped` are the files in the package's archive."""
-    present = {part.resolve() for path in shipped for part in (path, *path.parents)}
-    pending, seen = [file], {file.resolve()}
-    while pending:
-        path = pending.pop()
+    present = {normpath(part) for path in shipped for part in (path, *path.parents)}
+    files = [Path(normpath(file))]
+    for path in files:
         try:
-            lines = list(_logical_lines(path.read_text(encoding="utf-8-sig")))
+            lines = list(read_lines(path))
         except UnicodeDecodeError:
             yield Finding("warning", "not checked: it is not UTF-8", "Save it as UTF-8.", path)
             continue
-        for number, line in lines:
-            include, local = _INCLUDE.fullmatch(line), _LOCAL.match(line)
-            named = include or local
-            if not named or "://" in named[1] or named[1].startswith(("/", "$")):
-                yield from _line_findings(line, path, number)
+        for line in lines:
+            named = line.include or line.local_path
+            if "${" in line.text or (named or "").startswith("/"):
                 continue
-            bases = [path.parent] if include else [file.parent, root]
-            found = next((b / named[1] for b in bases if (b / named[1]).resolve() in present), None)
-            if found is None:
+            if not named:
+                yield from _line_findings(line, path)
+                continue
+            bases = [path.parent] if line.include else [file.parent, root]
+            found = [Path(p) for p in (normpath(base / named) for base in bases) if p in present]
+            if not found:
                 remedy = f"Put it in the package, and keep it out of {IGNORE_FILE}."
-                yield Finding("error", f"{named[1]} is not in the package", remedy, path, number)
-            elif include and found.is_file() and found.resolve() not in seen:
-                seen.add(found.resolve())
-                pending.append(found)
+                yield Finding("error", f"{named} is not in the package", remedy, path, line.number)
+            elif line.include and found[0].is_file() and found[0] not in files:
+                files.append(found[0])
 
 
-def _logical_lines(text: str) -> Iterator[tuple[int, str]]:
-    pieces: list[str] = []
-    for number, line in enumerate([*text.splitlines(), ""], 1):
-        pieces.append(re.split(r"(?:^|\s)#", line)[0].removesuffix("\\"))
-        if not line.endswith("\\"):
-            if whole := " ".join(pieces).strip():
-                yield number - len(pieces) + 1, whole
-            pieces = []
-
-
-def _line_findings(line: str, path: Path, number: int) -> Iterator[Finding]:
-    if _NOT_A_NAME.match(line):
+def _line_findings(line: Line, path: Path) -> Iterator[Finding]:
+    if line.text.startswith("-") or line.is_remote:
         return
+    number = line.number
     try:
-        wanted = Requirement(re.split(r"\s--", line)[0])
+        wanted = Requirement(re.split(r"\s--", line.text)[0])
     except InvalidRequirement:
         remedy = "Write one name to a line, with any version after == or >=."
-        yield Finding("error", f"{line[:80]!r} is not a requirement", remedy, path, number)
+        yield Finding("error", f"{line.text[:80]!r} is not a requirement", remedy, path, number)
         return
     name = canonicalize_name(wanted.name)
     held = _held().get(name)

@@ -6,17 +6,20 @@ from pathlib import Path
 from raydock.checks.environment import check_environment
 from raydock.checks.package import check_package
 from raydock.environment.loader import SUFFIXES, find_environment, load_environment
+from raydock_runtime.batch.spec import JOB_FILE
 from raydock_runtime.findings import Finding, RaydockError
 from raydock_runtime.package.document import read_document
+
+_SERVE_KEYS = {"applications", "import_path"}
 
 
 def check_subject(subject: str, app: str | None = None) -> list[Finding]:
     path = Path(subject)
     if path.suffix.lower() in SUFFIXES and path.is_file():
         keys = read_document(path).data.keys()
-        if path.stem == "job" and "region" not in keys:
+        if "region" not in keys and path.name == JOB_FILE:
             return check_package(path.parent)
-        if keys & {"applications", "import_path"} or (path.stem == "config" and "region" not in keys):
+        if "region" not in keys and (path.stem == "config" or keys & _SERVE_KEYS):
             return check_package(path.parent, target=path.name)
     elif app or _is_package(subject):
         return check_package(path, app=app)

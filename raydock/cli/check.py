@@ -1,3 +1,4 @@
+import gc
 import json
 from collections import Counter
 from dataclasses import replace
@@ -30,13 +31,7 @@ def check(
     Each finding has its file, its line and a remedy. An environment's packages are also held
     against their instance types. Exits 1 if there is an error.
     """
-    from raydock.checks.subject import check_subject
-
-    try:
-        findings = check_subject(subject, app)
-    except RaydockError as error:
-        findings = list(error.findings)
-    findings = [from_here(finding) for finding in findings]
+    findings = [from_here(finding) for finding in _findings(subject, app)]
     counts = Counter(finding.severity for finding in findings)
     passed = not (counts["error"] or (strict and counts["warning"]))
     if as_json:
@@ -50,6 +45,20 @@ def check(
         totals = [f"{counts[s]} {s}{'s' * (counts[s] > 1)}" for s in sorted(counts)]
         typer.echo(f"{subject}: {', '.join(totals) or 'nothing found'}")
     raise typer.Exit(0 if passed else 1)
+
+
+def _findings(subject: str, app: str | None) -> list[Finding]:
+    # Importing Ray is most of the run, and the collector's passes over it are a quarter of that.
+    gc.disable()
+    try:
+        from raydock.checks.subject import check_subject
+
+        return check_subject(subject, app)
+    except RaydockError as error:
+        return list(error.findings)
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def from_here(finding: Finding) -> Finding:

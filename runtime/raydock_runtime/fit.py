@@ -55,7 +55,7 @@ class Demand:
         path: Path | None = None,
         line: int | None = None,
     ) -> "Demand":
-        """From valid options, keyed as a deployment is in a Serve config."""
+        """From options keyed as a deployment is in a Serve config, which Ray's schema accepts."""
         actor = options.get("ray_actor_options") or {}
         own_bundle = {
             "CPU": 1 if actor.get("num_cpus") is None else actor["num_cpus"],
@@ -72,16 +72,22 @@ class Demand:
             name=name,
             replicas=replicas,
             max_replicas=max_replicas,
-            cpus=sum(float(bundle.get("CPU", 0)) for bundle in bundles),
-            gpu_shares=tuple(float(bundle["GPU"]) for bundle in bundles if bundle.get("GPU")),
-            memory_bytes=sum(float(bundle.get("memory", 0)) for bundle in bundles),
+            cpus=sum(_amount(bundle.get("CPU", 0)) for bundle in bundles),
+            gpu_shares=tuple(_amount(bundle["GPU"]) for bundle in bundles if bundle.get("GPU")),
+            memory_bytes=sum(_amount(bundle.get("memory", 0)) for bundle in bundles),
             accelerator_type=actor.get("accelerator_type"),
-            custom_resources=tuple(sorted(asked - {"CPU", "GPU", "memory"})),
-            max_replicas_per_node=options.get("max_replicas_per_node"),
+            custom_resources=tuple(sorted(map(str, asked - {"CPU", "GPU", "memory"}))),
+            max_replicas_per_node=int(options.get("max_replicas_per_node") or 0) or None,
             nodes=len(bundles) if spread else 1,
             path=path,
             line=line,
         )
+
+
+def _amount(value: Any) -> float:
+    if not 0 <= float(value) < 2**63:
+        raise ValueError(f"{value} is out of range")
+    return float(value)
 
 
 def _replica_range(options: Mapping[str, Any]) -> tuple[int, int]:
@@ -248,7 +254,8 @@ def _doubts(demands: Sequence[Demand], resources: Resources) -> Iterator[Finding
 
 
 def _grains(amount: float) -> int:
-    return int(amount * _GRAIN)
+    # Rounding first keeps 0.57, which a float holds as a hair less, at 5,700.
+    return int(round(amount * _GRAIN, 6))
 
 
 def _plural(count: float, noun: str) -> str:

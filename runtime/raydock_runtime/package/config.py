@@ -16,7 +16,7 @@ from raydock_runtime.findings import Finding
 from raydock_runtime.package.document import Document, Location
 from raydock_runtime.package.spelling import nearest
 from raydock_runtime.package.validation import validate
-from raydock_runtime.package.values import UNKNOWN
+from raydock_runtime.package.values import UNKNOWN, parts
 
 _ADDRESS = ("host", "port")
 
@@ -126,8 +126,20 @@ def _application_findings(
         yield from option_findings(document, deployment, place)
 
 
+def _drop_import_paths(options: dict[str, Any]) -> None:
+    """Ray's schemas import what these keys name, which is the user's code."""
+    for holder in parts([options.get("autoscaling_config"), options.get("request_router_config")]):
+        if isinstance(holder, dict):
+            holder.pop("policy_function", None)
+            holder.pop("request_router_class", None)
+
+
 def option_findings(document: Document, options: dict[str, Any], at: Location) -> Iterator[Finding]:
-    """Mistakes in one deployment's options that Ray finds only while it deploys."""
+    """Mistakes in one deployment's options that Ray finds only while it deploys.
+
+    It leaves `options` safe to give to Ray's schemas.
+    """
+    _drop_import_paths(options)
     actor, scaling = options.get("ray_actor_options"), options.get("autoscaling_config")
     if isinstance(actor, dict):
         yield from _runtime_env_findings(document, actor, (*at, "ray_actor_options"))
@@ -137,7 +149,7 @@ def option_findings(document: Document, options: dict[str, Any], at: Location) -
             remedy = "Use a whole number, or a fraction below 1."
             yield document.finding((*at, "ray_actor_options", "num_gpus"), message, remedy)
     if isinstance(scaling, dict):
-        # Validating a policy would import it. The whole config's check finds the unknown keys.
+        # The check of the whole finds the unknown keys, and those of the policy.
         keys = AutoscalingConfig.model_fields.keys() - {"policy"}
         known = {key: value for key, value in scaling.items() if key in keys}
         if options.get("num_replicas") == "auto":

@@ -40,6 +40,7 @@ def read_deployments(
 ) -> Iterator[Demand | Finding]:
     """The demands of one application in a config, and the mistakes in its deployments."""
     bound, complete = _bound(application)
+    yield from _nameless(application)
     for place, options in config.deployments(entry, at):
         name = options["name"]
         if name not in bound:
@@ -62,7 +63,7 @@ def read_deployments(
             place, options = overrides[name]
             line = document.line((*place, "ray_actor_options", "num_gpus"))
             layers = (*layers, Layer(options, document.path, line))
-        yield from _demand(name, layers, noted=deployment.layers[0].line is None)
+        yield from _demand(name, layers)
         yield from _batch_findings(name, deployment, _merged(layers))
 
 
@@ -81,6 +82,16 @@ def _bound(application: Application | None) -> tuple[dict[str, Deployment], bool
         else:
             complete = False
     return bound, complete
+
+
+def _nameless(application: Application | None) -> Iterator[Finding]:
+    for part in parts(application):
+        if isinstance(part, Application) and part.deployment.name is UNKNOWN:
+            last = part.deployment.layers[-1]
+            message = "only running the code gives this deployment's name, so its needs are unknown"
+            yield Finding(
+                "note", message, "The container checks that it fits.", last.path, last.line
+            )
 
 
 def _unknown_name(
@@ -119,14 +130,14 @@ def _dropped_actor_options(
 
 
 def _code_findings(layer: Layer) -> Iterator[Finding]:
-    for key in layer.options.keys() - _CODE_OPTIONS:
+    for key in sorted(layer.options.keys() - _CODE_OPTIONS):
         remedy = {
             "route_prefix": "Set it on the application, in config.yaml.",
             "version": "Remove it.",
             **dict.fromkeys(("init_args", "init_kwargs"), "Pass the arguments to .bind()."),
             **dict.fromkeys(_ACTOR_AMOUNTS, "Move it into ray_actor_options={...}."),
             **{old: f"It is now called {new}." for old, new in RENAMED.items()},
-        }.get(key) or suggestion(key, (name for name in _CODE_OPTIONS if name[0] != "_"))
+        }.get(key) or suggestion(key, sorted(name for name in _CODE_OPTIONS if name[0] != "_"))
         yield Finding(
             "error", f"a deployment takes no option {key}", remedy, layer.path, layer.line
         )
@@ -138,12 +149,13 @@ def _code_findings(layer: Layer) -> Iterator[Finding]:
         actor.pop("runtime_env", None)
     if not is_plain(layer.options.get("autoscaling_config")):
         known.pop("autoscaling_config", None)
-    if layer.options.get("num_replicas") is UNKNOWN:
+    if not is_plain(layer.options.get("num_replicas")):
+        # The one value that is valid beside any autoscaling_config.
         known["num_replicas"] = "auto"
     document = Document(layer.path, {"name": "", **known})
     for finding in (
-        *config.schema_findings(document, DeploymentSchema, document.data, ()),
         *config.option_findings(document, document.data, ()),
+        *config.schema_findings(document, DeploymentSchema, document.data, ()),
     ):
         # A config's stray actor option is dropped, but one in code stops the import.
         if "under ray_actor_options," in finding.message:
@@ -161,7 +173,7 @@ def _known_part(options: dict[Any, Any]) -> dict[str, Any]:
     }
 
 
-def _demand(name: str, layers: tuple[Layer, ...], *, noted: bool) -> Iterator[Demand | Finding]:
+def _demand(name: str, layers: tuple[Layer, ...]) -> Iterator[Demand | Finding]:
     """Takes the least for each value that is not known, so that no doubt becomes an error."""
     merged = _merged(layers)
     unknown = list(_unknown_keys(merged))
@@ -176,8 +188,13 @@ def _demand(name: str, layers: tuple[Layer, ...], *, noted: bool) -> Iterator[De
     last = next((la for la in reversed(layers) if la.options.keys() & set(SIZING)), layers[0])
     asker = next((la for la in reversed(layers) if "ray_actor_options" in la.options), last)
     asker = asker if asker.line else last
-    yield Demand.from_options(name, options, asker.path, asker.line)
-    if unknown and not noted:
+    try:
+        yield Demand.from_options(name, options, asker.path, asker.line)
+    except (TypeError, ValueError) as error:
+        message = f"{name} asks for an amount that is not a number: {error}"
+        yield Finding("error", message, "Write a plain number.", asker.path, asker.line)
+    # Where the code was not read at all, a note has said so already.
+    if unknown and layers[0].line:
         message = f"only running the code gives {name}'s {', '.join(unknown)}"
         remedy = "The container checks that it fits. To check it here, set it in config.yaml."
         yield Finding("note", message, remedy, layers[0].path, layers[0].line)

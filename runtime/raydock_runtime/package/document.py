@@ -1,6 +1,7 @@
 """A YAML file that remembers the line of everything in it."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -31,6 +32,8 @@ class Document:
     # Mistakes that did not stop the reading.
     findings: tuple[Finding, ...] = ()
     root: yaml.Node | None = None
+    # Where each value that an alias repeats begins, in characters.
+    anchors: frozenset[int] = frozenset()
 
     def line(self, location: Sequence[Any]) -> int | None:
         """The line of the key or item at `location`, or of the nearest one around it."""
@@ -42,6 +45,14 @@ class Document:
         trail = self._trail(location)
         node = trail[-1][1] if trail and len(trail) == len(location) else None
         return str(node.value) if isinstance(node, yaml.ScalarNode) else None
+
+    def is_template(self, location: Sequence[Any]) -> bool:
+        """Whether the value at `location` holds an anchor that an alias uses."""
+        trail = self._trail(location)
+        if not trail:
+            return False
+        key, value = trail[-1]
+        return any(key.start_mark.index < at < value.end_mark.index for at in self.anchors)
 
     def finding(
         self,
@@ -85,14 +96,14 @@ def read_document(path: Path) -> Document:
         line = content[: error.position].count(b"\n") + 1
         raise _refusal(path, line, "is not UTF-8 text", "Save it as UTF-8.") from None
 
-    lines = loader.buffer.split("\n")
+    lines = loader.buffer.splitlines()
     try:
         return _load(path, loader, lines)
     except yaml.MarkedYAMLError as error:
         raise RaydockError.of([_syntax_error(path, error, lines)]) from None
     except RecursionError:
         raise _too_deep(path) from None
-    except ValueError as error:
+    except (ValueError, LookupError, AttributeError) as error:
         raise _refusal(path, None, f"holds a bad value: {error}", "Put it in quotes.") from None
 
 
@@ -105,7 +116,7 @@ def _load(path: Path, loader: yaml.SafeLoader, lines: list[str]) -> Document:
     if len(nodes) > 1:
         line = nodes[1].start_mark.line + 1
         raise _refusal(path, line, "holds a second YAML document", "Remove the --- above it.")
-    if not isinstance(root, yaml.MappingNode):
+    if not isinstance(root, yaml.MappingNode) or not root.tag.endswith(":map"):
         raise _refusal(path, 1, "is not a YAML mapping", "Write one `key: value` to a line.")
 
     every = list(_walk(path, root))
@@ -119,7 +130,9 @@ def _load(path: Path, loader: yaml.SafeLoader, lines: list[str]) -> Document:
         *(finding for node in every for finding in _repeated_keys(path, node)),
         *list(_lookalikes(path, lines, skip=quoted))[:1],
     ]
-    return Document(path, loader.construct_document(root), tuple(dict.fromkeys(findings)), root)
+    anchors = frozenset(node.start_mark.index for node, uses in Counter(every).items() if uses > 1)
+    data = loader.construct_document(root)
+    return Document(path, data, tuple(dict.fromkeys(findings)), root, anchors)
 
 
 def _walk(path: Path, root: yaml.Node) -> Iterator[yaml.Node]:

@@ -16,7 +16,7 @@ from raydock_runtime.package.spelling import nearest, suggestion
 from raydock_runtime.package.values import UNKNOWN, Application, Definition, Deployment, Scope
 
 # Keys of runtime_env that bring in code from beyond the package.
-_OTHER_CODE = {"working_dir", "py_modules", "pip", "uv", "conda", "container", "image_uri"}
+OTHER_CODE = {"working_dir", "py_modules", "pip", "uv", "conda", "container", "image_uri"}
 
 # Makes a finding, from a message and a remedy, at the line of the import path.
 Blame = Callable[..., Finding]
@@ -56,9 +56,10 @@ def read_entry(
         value = UNKNOWN
     if isinstance(value, Application):
         return Entry(value, program.findings, program.sources())
-    if not isinstance(value, Finding):
-        value = _unread(f"only running the code tells what {name} is", blame)
-    return Entry(None, program.findings or [value], program.sources())
+    if isinstance(value, Finding):
+        return Entry(None, [*program.findings, value], program.sources())
+    unread = _unread(f"only running the code tells what {name} is", blame)
+    return Entry(None, program.findings or [unread], program.sources())
 
 
 def _search_path(
@@ -66,7 +67,7 @@ def _search_path(
 ) -> tuple[list[Path], set[str]]:
     """The package's folders on `sys.path`, and the keys that add code from elsewhere."""
     folders, elsewhere = [], set()
-    for key in sorted(_OTHER_CODE & runtime_env.keys(), reverse=True):
+    for key in sorted(OTHER_CODE & runtime_env.keys(), reverse=True):
         value = runtime_env[key] or []
         for uri in map(str, value if isinstance(value, list) else [value]):
             if uri.startswith(f"local://{contract.MODEL_DIR}"):

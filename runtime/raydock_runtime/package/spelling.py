@@ -13,8 +13,8 @@ def nearest(word: object, choices: Iterable[str], cutoff: float = 0.7) -> str | 
 
 def suggestion(word: object, choices: Iterable[str]) -> str:
     """A remedy that names the nearest choice or, if none is near, all of them."""
-    names = sorted(choices)
-    if match := nearest(word, names):
+    names = list(choices)
+    if isinstance(word, str) and (match := nearest(word, names)):
         return f"Did you mean {match}?"
     return f"Choose from: {', '.join(names)}." if names else "There are none to choose from."
 

@@ -1,5 +1,6 @@
 """Holds a YAML document to a Pydantic model, and words each mistake for the person who made it."""
 
+import re
 import reprlib
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -20,6 +21,8 @@ RENAMED = {
     "max_concurrent_queries": "max_ongoing_requests",
     "target_num_ongoing_requests_per_replica": "target_ongoing_requests",
 }
+_SHORT = reprlib.Repr()
+_SHORT.maxstring = 80
 
 
 @dataclass(frozen=True)
@@ -29,6 +32,16 @@ class _Stray:
     location: Location
     # The models from the top of the document down to the key's own, each with its location.
     around: tuple[tuple[type[BaseModel], Location], ...]
+    # The other models that might have stood in its model's place.
+    rivals: tuple[type[BaseModel], ...]
+
+    @property
+    def model(self) -> type[BaseModel]:
+        return self.around[-1][0]
+
+    @property
+    def dropped(self) -> bool:
+        return self.model.model_config.get("extra") != "forbid"
 
 
 def validate(
@@ -45,7 +58,7 @@ def validate(
     """
     data = document.data if data is None else data
     strays = list(_strays(data, model, at, ()))
-    findings = [_stray_finding(document, stray) for stray in strays]
+    findings = [_stray_finding(document, s) for s in strays if not _is_deliberate(document, s)]
     try:
         return model.model_validate(data, context=context), findings
     except ValidationError as error:
@@ -80,12 +93,18 @@ def _fields(model: type[BaseModel]) -> dict[str, Any]:
     return {field.alias or name: field.annotation for name, field in fields if not field.exclude}
 
 
-def _tag_matches(model: type[BaseModel], value: Mapping[str, Any]) -> bool:
-    return all(
-        value.get(key, get_args(annotation)[0]) == get_args(annotation)[0]
+def _tags(model: type[BaseModel]) -> dict[str, Any]:
+    """The keys with one possible value, by which a union tells its models apart."""
+    return {
+        key: get_args(annotation)[0]
         for key, annotation in _fields(model).items()
         if get_origin(annotation) is Literal and len(get_args(annotation)) == 1
-    )
+    }
+
+
+def _likeness(model: type[BaseModel], value: Mapping[str, Any]) -> tuple[bool, int]:
+    tagged = all(value.get(key) == tag for key, tag in _tags(model).items())
+    return tagged, len(value.keys() & _fields(model))
 
 
 def _strays(
@@ -96,13 +115,13 @@ def _strays(
 ) -> Iterator[_Stray]:
     models = _models(annotation)
     if isinstance(value, Mapping) and models:
-        model = max(models, key=lambda m: (_tag_matches(m, value), len(value.keys() & _fields(m))))
+        model = max(models, key=lambda m: _likeness(m, value))
         around, fields = (*around, (model, location)), _fields(model)
         for key, child in value.items():
             if key in fields:
                 yield from _strays(child, fields[key], (*location, key), around)
             elif key not in model.model_fields and model.model_config.get("extra") != "allow":
-                yield _Stray((*location, key), around)
+                yield _Stray((*location, key), around, tuple(models))
     elif isinstance(value, Mapping | list):
         children = value.items() if isinstance(value, Mapping) else enumerate(value)
         holders = [arm for arm in _arms(annotation) if get_args(arm)]
@@ -110,15 +129,20 @@ def _strays(
             yield from _strays(child, get_args(holders[0])[-1], (*location, key), around)
 
 
+def _is_deliberate(document: Document, stray: _Stray) -> bool:
+    """A top-level key that only holds YAML anchors, or a private one that `serve build` wrote."""
+    holds_anchors = len(stray.location) == 1 and document.is_template(stray.location)
+    return stray.dropped and (holds_anchors or str(stray.location[-1]).startswith("_"))
+
+
 def _meant(stray: _Stray) -> str | None:
-    key, fields = stray.location[-1], _fields(stray.around[-1][0])
+    key, fields = stray.location[-1], _fields(stray.model)
     return RENAMED[key] if RENAMED.get(key) in fields else nearest(key, fields)
 
 
 def _stray_finding(document: Document, stray: _Stray) -> Finding:
     *parent, key = stray.location
-    model = stray.around[-1][0]
-    dropped = model.model_config.get("extra") != "forbid"
+    model, dropped = stray.model, stray.dropped
     place = f"under {dotted(parent)}" if parent else "at the top level"
     message = f"unknown key {key} {place}{', which Ray ignores' if dropped else ''}"
     remedy = _home(stray, str(key))
@@ -130,6 +154,11 @@ def _stray_finding(document: Document, stray: _Stray) -> Finding:
 
 def _home(stray: _Stray, key: str, *, roughly: bool = False) -> str | None:
     """Where else the key is valid: most often it is indented one level too far, or too little."""
+    for rival in stray.rivals:
+        for tag, value in _tags(rival).items() if key in _fields(rival) else ():
+            return f"Remove it: it is for `{tag}: {value}` only."
+    if key == "env_vars" and "runtime_env" in _fields(stray.model):
+        return "Move it under runtime_env."
     places: list[tuple[type[BaseModel], Location]] = []
     for model, location in reversed(stray.around):
         places.append((model, location))
@@ -170,7 +199,8 @@ def _value_finding(document: Document, location: Location, details: list[ErrorDe
         choices = [choice.strip("'") for choice in listed.split(", ")]
         return document.finding(location, f"{name} cannot be {value!r}", suggestion(value, choices))
     if kind in ("value_error", "assertion_error"):
-        message, _, remedy = str(facts["error"]).partition(". ")
+        message, remedy = [*re.split(r"[.;] ", str(facts["error"]), maxsplit=1), ""][:2]
+        remedy = remedy and f"{remedy[0].upper()}{remedy[1:].rstrip('.')}."
         prefix = f"{name}: " if location else ""
         return document.finding(location, prefix + message.rstrip("."), remedy)
     shown = "empty" if detail["input"] is None else _SHORT.repr(detail["input"])
@@ -190,7 +220,3 @@ def _expectation(detail: ErrorDetails) -> str:
 def dotted(location: Location | list[Any]) -> str:
     parts = (f"[{step}]" if isinstance(step, int) else f".{step}" for step in location)
     return "".join(parts).removeprefix(".")
-
-
-_SHORT = reprlib.Repr()
-_SHORT.maxstring = 80

@@ -107,11 +107,13 @@ def is_plain(value: Any) -> bool:
 
 def spoil(value: Any) -> None:
     """Forgets what a container holds, under every name that it has: unread code may change it."""
-    if isinstance(value, Application):
+    if isinstance(value, dict):
+        held = list(value.values())
+        value.clear()
+        value[UNKNOWN] = UNKNOWN
+    elif isinstance(value, list):
+        held, value[:] = list(value), [UNKNOWN]
+    else:
         return
-    for part in list(parts(value)):
-        if isinstance(part, dict):
-            part.clear()
-            part[UNKNOWN] = UNKNOWN
-        elif isinstance(part, list):
-            part[:] = [UNKNOWN]
+    for part in held:
+        spoil(part)
