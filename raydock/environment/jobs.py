@@ -4,7 +4,7 @@ from typing import Self
 
 from pydantic import Field, model_validator
 
-from raydock.environment.fields import ImageUri, S3Prefix, Secrets, Section, Variables
+from raydock.environment.fields import ImageUri, S3Prefix, Secrets, Section, Tags, Variables
 
 
 class Job(Section):
@@ -15,13 +15,17 @@ class Job(Section):
     nodes: int = Field(1, ge=1, le=1000, description="Above 1, the nodes form one Ray cluster.")
     spot: bool | None = Field(None, description="Default: true for one node, false for more.")
     attempts: int = Field(5, ge=1, le=10, description="Tries, where a host is taken away.")
+    parallel_runs: int = Field(1, ge=1, description="Runs at once. Others wait in the queue.")
     timeout_hours: float = Field(24, ge=1 / 60, description="The limit on one attempt.")
-    disk_gb: int = Field(200, ge=50, le=16384, description="Holds the image and the model.")
-    image: ImageUri | None = Field(None, description="An image URI to use, instead of building one.")
+    disk_gb: int = Field(200, ge=100, le=16384, description="Holds the image and the model.")
+    image: ImageUri | None = Field(
+        None, description="An image URI to use, instead of building one."
+    )
     read: tuple[S3Prefix, ...] = Field((), description="Other S3 prefixes that it may read.")
     write: tuple[S3Prefix, ...] = Field((), description="Other S3 prefixes that it may write.")
     env: Variables = Field({}, description="Variables for the job.")
     secrets: Secrets = Field({}, description="Variables filled from Secrets Manager.")
+    tags: Tags = Field({}, description="Tags for this job's resources.")
 
     @model_validator(mode="after")
     def _refuse_a_spot_cluster(self) -> Self:

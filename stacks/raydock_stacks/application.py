@@ -7,6 +7,7 @@ from raydock.environment.loader import load_environment
 from raydock_runtime.findings import RaydockError
 from raydock_stacks.foundation_stack import FoundationStack
 from raydock_stacks.images_stack import ImagesStack, published_variants
+from raydock_stacks.job_stack import JobStack
 from raydock_stacks.network_stack import Network
 from raydock_stacks.service_stack import ServiceStack
 
@@ -29,7 +30,7 @@ def add_stacks(app: cdk.App, environment: Environment) -> None:
     network = Network(app, environment)
     if published_variants(environment):
         ImagesStack(app, environment).add_stack_dependency(foundation)
-    for kind, names in ((ServiceStack, environment.services),):
+    for kind, names in ((ServiceStack, environment.services), (JobStack, environment.jobs)):
         for name in names:
             stack = kind(app, environment, name, foundation=foundation, network=network)
             # It names its log group without a reference, and a broken one has no references.

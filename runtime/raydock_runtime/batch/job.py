@@ -13,7 +13,7 @@ from raydock_runtime.batch.options import HUB_SCHEME, Options
 from raydock_runtime.batch.parts import Parts, added_schema, gaps
 from raydock_runtime.batch.plan import make_plan
 from raydock_runtime.batch.progress import progress, say
-from raydock_runtime.batch.prompts import Prompter, named_columns
+from raydock_runtime.batch.prompts import Prompter, check_columns, named_columns
 from raydock_runtime.batch.replica import Replica
 from raydock_runtime.batch.spec import JobSpec
 from raydock_runtime.batch.storage import Place, storage_errors
@@ -44,12 +44,8 @@ def prepare(
     spec, output = engine.spec, Place.parse(options.output)
     source = _find_source(spec, options, output, scratch)
     found = survey(source)
-    if taken := [name for name in spec.added_columns if name in found.schema.names]:
-        raise RaydockError(
-            f"the input already has a column named {taken[0]}",
-            "Set output_column or error_column in job.yaml to another name, or rename it.",
-        )
-    # Each replica makes its own; this one refuses a missing column or function now.
+    check_columns(spec, found.schema.names)
+    # Each replica makes its own. This one refuses a function that cannot be imported.
     Prompter(spec, package, found.schema.names)
 
     parts = Parts(output, options.format, found.schema, added_schema(spec))

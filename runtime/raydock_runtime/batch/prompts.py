@@ -17,7 +17,7 @@ from raydock_runtime.package.spelling import nearest
 
 Conversation = list[dict[str, Any]]
 
-_FIELD = re.compile(r"\{\{|\}\}|\{([^{}]+)\}")
+_FIELD = re.compile(r"\{\{|\{([^{}]+)\}|\}\}?|\{")
 _PYTHON_TYPES = {"string": (str,), "int64": (int,), "float64": (float, int), "bool": (bool,)}
 
 
@@ -27,6 +27,17 @@ class RowError(Exception):
 
 def named_columns(prompt: str | None) -> list[str]:
     return list(dict.fromkeys(name for name in _FIELD.findall(prompt or "") if name))
+
+
+def check_columns(spec: JobSpec, columns: Sequence[str]) -> None:
+    """Raises if the input lacks a column that the prompt names, or has one that the job adds."""
+    if spec.prompt:
+        Template(spec.prompt, columns)
+    if taken := [name for name in spec.added_columns if name in columns]:
+        raise RaydockError(
+            f"the input already has a column named {taken[0]}",
+            "Set output_column or error_column in job.yaml to another name, or rename it.",
+        )
 
 
 class Template:
@@ -48,9 +59,10 @@ class Template:
                 hint = f"Did you mean {{{near}}}?" if near else "For a brace itself, write two."
                 message = f"the prompt names {{{name}}}, which is not a column"
                 raise RaydockError(message, f"{listed} {hint}")
+        # Numbered fields, so that no column's name is taken for an attribute or a format.
         self._format = _FIELD.sub(
-            lambda field: f"\0{names.index(field[1])}\1" if field[1] else field[0][0], prompt
-        ).translate(str.maketrans({"{": "{{", "}": "}}", "\0": "{", "\1": "}"}))
+            lambda field: f"{{{names.index(field[1])}}}" if field[1] else field[0][0] * 2, prompt
+        )
 
     def render(self, record: Record) -> str:
         values = [self._value(name, record) for name in self._spellings]

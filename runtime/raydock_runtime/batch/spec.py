@@ -70,6 +70,16 @@ _UNSUPPORTED: dict[EngineName, set[str]] = {
 }
 
 
+class Placement(BaseModel):
+    """Ray's placement group for one vLLM replica."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    bundles: list[dict[str, float]] | None = None
+    bundle_per_worker: dict[str, float] | None = None
+    strategy: Literal["PACK", "STRICT_PACK", "SPREAD", "STRICT_SPREAD"] | None = None
+
+
 class JobSpec(BaseModel):
     """docs/batch.md describes each key."""
 
@@ -80,7 +90,7 @@ class JobSpec(BaseModel):
     engine_kwargs: dict[str, Any] = {}
     lora: Text | None = None
     accelerator_type: Text | None = None
-    placement_group_config: dict[str, Any] | None = None
+    placement_group_config: Placement | None = None
     url: HttpUrl | None = None
     api_key_env: Text | None = None
     retries: int = Field(4, ge=0, le=20)
@@ -151,10 +161,10 @@ class JobSpec(BaseModel):
             return 0
         sizes = ("tensor_parallel_size", "pipeline_parallel_size")
         tensor, pipeline = (self.engine_kwargs.get(size, 1) for size in sizes)
-        placement = self.placement_group_config or {}
-        bundle = placement.get("bundle_per_worker", {"GPU": 1})
-        bundles = placement.get("bundles") or [bundle] * (tensor * pipeline)
-        return sum(float(bundle.get("GPU", 0)) for bundle in bundles)
+        placement = self.placement_group_config or Placement()
+        if placement.bundles:
+            return sum(bundle.get("GPU", 0) for bundle in placement.bundles)
+        return float(tensor * pipeline * (placement.bundle_per_worker or {"GPU": 1}).get("GPU", 0))
 
 
 def read_job_file(package: Path) -> Document:

@@ -47,7 +47,12 @@ class Place:
         return PurePosixPath(self.path).name
 
     def is_file(self) -> bool:
-        return bool(self.filesystem.get_file_info(self.path).is_file)
+        # S3 may answer 403 for a missing key. Real refusals show when the folder is listed.
+        try:
+            self.open().close()
+        except OSError:
+            return False
+        return True
 
     def files(self, *, recursive: bool = False) -> list[str]:
         """Sorted relative names, less those under a name that starts with _ or a dot."""

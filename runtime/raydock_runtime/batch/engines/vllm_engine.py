@@ -37,13 +37,13 @@ class VllmEngine(Engine):
     def actor_options(self, cpus: float, gpus: float) -> dict[str, Any]:
         from ray.data.llm import build_processor, vLLMEngineProcessorConfig
 
-        spec = self.spec
+        spec, placement = self.spec, self.spec.placement_group_config
         adapters, self._adapter = _adapter_source(spec.lora)
         config = vLLMEngineProcessorConfig(
             model_source=spec.model,
             engine_kwargs={"enable_lora": bool(spec.lora), **spec.engine_kwargs},
             accelerator_type=spec.accelerator_type,
-            placement_group_config=spec.placement_group_config,
+            placement_group_config=placement and placement.model_dump(exclude_none=True),
             dynamic_lora_loading_path=adapters,
             # Only sizes the stage's warning about a starved engine: a call holds a whole part.
             batch_size=1024,

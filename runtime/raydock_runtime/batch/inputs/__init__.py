@@ -112,7 +112,7 @@ def survey(source: Source) -> Survey:
     if not rows:
         raise RaydockError(f"{next(iter(source.files))} holds no rows", "Check the input.")
     with storage_errors("read the input"):
-        digests = " ".join(place.digest() for place in source.files.values())
+        digests = " ".join(f"{name} {place.digest()}" for name, place in source.files.items())
     return Survey(rows, schema, hashlib.sha256(digests.encode()).hexdigest())
 
 

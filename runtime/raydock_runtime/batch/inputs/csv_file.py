@@ -19,8 +19,8 @@ class _Header:
     line: int
     cells: list[str]
     separator: str
-    # Whether the prompt's columns are all among the cells, and then whether later rows are as wide.
-    merit: tuple[bool, int, int]
+    # Whether the prompt's columns are all among the cells, and then how many rows are as wide.
+    merit: tuple[bool, int]
 
     @property
     def padded(self) -> bool:
@@ -71,13 +71,15 @@ def _candidates(head: list[str], separator: str, wanted: Sequence[str]) -> Itera
     needed = set(map(fold, wanted))
     for index, (line, cells) in enumerate(rows):
         names = {fold(cell.strip(' "')) for cell in cells} - {""}
-        # A title is one cell, even where a spreadsheet has padded its row to the table's width.
-        several = len(names) > 1 or (len(cells) > 1 and not cells[0] and index == 0)
         named = bool(needed) and needed <= names
-        if named or index == 0 or several:
-            alike = widths[len(cells)]
-            tabular = several and (index == 0 or alike * 2 >= len(rows))
-            yield _Header(line, cells, separator, (named, tabular, alike if tabular else 0))
+        # A title is one cell, which a spreadsheet pads to the table's width. pandas leaves the
+        # first column unnamed.
+        several = len(names) > 1 or (index == 0 and len(cells) == 2 and not cells[0])
+        tabular = several and (index == 0 or widths[len(cells)] * 2 >= len(rows))
+        under_a_title = len(rows[0][1]) == len(cells) or not head[line - 2].strip()
+        if named or index == 0 or (tabular and under_a_title):
+            alike = widths[len(cells)] if tabular else 0
+            yield _Header(line, cells, separator, merit=(named, alike))
 
 
 def _records(name: str, lines: Iterable[str], header: _Header) -> Iterator[tuple[int, list[str]]]:

@@ -1,5 +1,6 @@
 """A Hugging Face data set, copied to Parquet so that it is read like any other input."""
 
+import os
 from pathlib import Path
 
 import pyarrow.parquet as pq
@@ -14,6 +15,8 @@ def fetch_dataset(
     name: str, subset: str | None, split: str | None, limit: int | None, folder: Path
 ) -> Path:
     """It is streamed, so that a trial of a few rows downloads little."""
+    # The library would otherwise report each load to a counter.
+    os.environ.setdefault("HF_UPDATE_DOWNLOAD_COUNTS", "0")
     import datasets
 
     try:

@@ -1,0 +1,18 @@
+#!/bin/bash
+# Installs Python, and exactly the wheels of the lock.
+set -euo pipefail
+
+lock=$(dirname "$0")/wheels.txt
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+export HOME=$scratch MAMBA_ROOT_PREFIX=$scratch/mamba UV_HTTP_TIMEOUT=300
+if [[ -s /run/secrets/ca_bundle ]]; then
+    export SSL_CERT_FILE=/run/secrets/ca_bundle MAMBA_SSL_VERIFY=/run/secrets/ca_bundle
+fi
+
+conda=(micromamba create --yes --quiet --override-channels --channel conda-forge)
+"${conda[@]}" --prefix /opt/conda python=3.13
+"${conda[@]}" --prefix "$scratch/uv" uv
+"$scratch/uv/bin/uv" pip install --python /opt/conda --compile-bytecode \
+    --require-hashes --no-deps --only-binary :all: --requirements "$lock"
+"$scratch/uv/bin/uv" pip check --python /opt/conda

@@ -1,0 +1,105 @@
+"""What AWS Batch runs for a job: a container that has a whole instance, on each node."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from aws_cdk import Duration, Size
+from aws_cdk import aws_batch as batch
+from aws_cdk import aws_ec2 as ec2
+from aws_cdk import aws_ecs as ecs
+from aws_cdk import aws_iam as iam
+from aws_cdk import aws_logs as logs
+from constructs import Construct
+
+from raydock import catalog
+from raydock.environment import Job
+from raydock_images.llm import llm_build
+from raydock_stacks.image import PrebuiltImage, context_cache, image_asset
+
+# The kernel and the ECS agent take the rest, and a job that asks for it is never placed.
+_MEMORY_SHARE = 0.88
+_OPEN_FILES = 65536
+
+
+class JobDefinition(Construct):
+    def __init__(
+        self,
+        scope: Construct,
+        id: str,
+        *,
+        job: Job,
+        role: iam.IRole,
+        log_group: logs.ILogGroup,
+        variables: Mapping[str, str],
+    ) -> None:
+        super().__init__(scope, id)
+        instance = catalog.instance(job.instance_type)
+        memory_mib = int(instance.memory_bytes * _MEMORY_SHARE) // catalog.MIB
+        container = batch.EcsEc2ContainerDefinition(
+            self,
+            "Container",
+            image=self._image(job.image),
+            cpu=instance.cpus,
+            gpu=instance.gpus or None,
+            memory=Size.mebibytes(memory_mib),
+            environment=variables,
+            job_role=role,
+            execution_role=iam.Role(
+                self, "AgentRole", assumed_by=iam.ServicePrincipal("ecs-tasks.amazonaws.com")
+            ),
+            logging=ecs.LogDriver.aws_logs(stream_prefix="job", log_group=log_group),
+            # Ray's object store and NCCL both live in /dev/shm, which Docker makes 64 MB.
+            linux_parameters=batch.LinuxParameters(
+                self,
+                "Linux",
+                init_process_enabled=True,
+                shared_memory_size=Size.mebibytes(memory_mib // 2),
+            ),
+            ulimits=[
+                batch.Ulimit(
+                    name=batch.UlimitName.NOFILE, soft_limit=_OPEN_FILES, hard_limit=_OPEN_FILES
+                )
+            ],
+        )
+        settings: dict[str, Any] = {
+            "propagate_tags": True,
+            "timeout": Duration.seconds(round(job.timeout_hours * 3600)),
+            "retry_attempts": job.attempts,
+            "retry_strategies": _retry_rules(),
+        }
+        definition: batch.IJobDefinition
+        if job.nodes == 1:
+            definition = batch.EcsJobDefinition(self, "OneNode", container=container, **settings)
+        else:
+            nodes = batch.MultiNodeContainer(
+                container=container, start_node=0, end_node=job.nodes - 1
+            )
+            definition = batch.MultiNodeJobDefinition(
+                self,
+                "Nodes",
+                containers=[nodes],
+                main_node=0,
+                instance_type=ec2.InstanceType(job.instance_type),
+                **settings,
+            )
+        self.arn = definition.job_definition_arn
+
+    def _image(self, uri: str | None) -> ecs.ContainerImage:
+        if uri is None:
+            asset = image_asset(self, "Image", llm_build(context_cache(self)))
+            return ecs.ContainerImage.from_docker_image_asset(asset)
+        reference = uri.partition("/")[2]
+        version = reference.partition("@")[2] or reference.partition(":")[2]
+        repository = PrebuiltImage(self, "Prebuilt", uri).repository
+        return ecs.ContainerImage.from_ecr_repository(repository, version or None)
+
+
+def _retry_rules() -> list[batch.RetryStrategy]:
+    """Batch retries any failure that no rule matches, and a bad prompt fails every time."""
+    return [
+        batch.RetryStrategy.of(batch.Action.RETRY, batch.Reason.SPOT_INSTANCE_RECLAIMED),
+        batch.RetryStrategy.of(batch.Action.RETRY, batch.Reason.CANNOT_PULL_CONTAINER),
+        batch.RetryStrategy.of(batch.Action.EXIT, batch.Reason.custom(on_reason="*")),
+        # A container that exits by itself has a status reason, but may have no reason.
+        batch.RetryStrategy.of(batch.Action.EXIT, batch.Reason.custom(on_status_reason="*")),
+    ]

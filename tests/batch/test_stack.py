@@ -1,0 +1,155 @@
+import pytest
+
+from raydock.assembly import text
+from tests.batch.jobs import write_job
+from tests.stacks.checkers import cfn_lint, violations
+from tests.stacks.every_kind import PREBUILT, synthesise_with_checkers
+from tests.stacks.synthesis import environment_in, outputs_of, permissions, synthesised
+
+DIGEST = "sha256:" + "a" * 64
+
+
+@pytest.fixture(scope="module")
+def assembly(tmp_path_factory):
+    root = tmp_path_factory.mktemp("jobs")
+    write_job(root / "llm")
+    write_job(root / "calls", engine="http", url="http://localhost/v1/chat/completions")
+    llm = {"package": "llm", "instance_type": "g6.xlarge"}
+    jobs = {
+        "single": llm
+        | {
+            "secrets": {"HF_TOKEN": "prod/huggingface"},
+            "read": ["s3://lake/articles/"],
+            "write": ["s3://reports/summaries"],
+        },
+        "cluster": llm | {"nodes": 3, "instance_type": "g5.12xlarge"},
+        "calls": {
+            "package": "calls",
+            "instance_type": "m6i.large",
+            "spot": False,
+            "image": f"{PREBUILT}@{DIGEST}",
+        },
+    }
+    return synthesise_with_checkers(environment_in(root, jobs=jobs))
+
+
+def compute(stack):
+    return stack.properties("Batch::ComputeEnvironment")["ComputeResources"]
+
+
+def needs(container):
+    return {need["Type"]: int(need["Value"]) for need in container["ResourceRequirements"]}
+
+
+def variables(container):
+    return {entry["Name"]: text(entry["Value"]) for entry in container["Environment"]}
+
+
+def test_the_linters_accept_every_kind_of_job(assembly):
+    assert cfn_lint(assembly.outdir) == []
+    assert violations(assembly.outdir) == []
+
+
+def test_a_job_holds_no_instance_while_idle_and_only_its_own_type_when_busy(assembly):
+    resources = compute(assembly["single"])
+    assert (resources["MinvCpus"], resources["MaxvCpus"]) == (0, 4)
+    assert resources["InstanceTypes"] == ["g6.xlarge"]
+
+
+@pytest.mark.parametrize(
+    ("name", "market", "image"),
+    [
+        ("single", "SPOT", "ECS_AL2023_NVIDIA"),
+        ("cluster", "EC2", "ECS_AL2023_NVIDIA"),
+        ("calls", "EC2", "ECS_AL2023"),
+    ],
+)
+def test_spot_is_for_one_node_and_the_driver_for_a_gpu(assembly, name, market, image):
+    resources = compute(assembly[name])
+    assert (resources["Type"], resources["Ec2Configuration"]) == (market, [{"ImageType": image}])
+
+
+def test_the_disk_is_enlarged_and_a_later_edit_takes_effect(assembly):
+    data = assembly["single"].properties("EC2::LaunchTemplate")["LaunchTemplateData"]
+    [disk] = data["BlockDeviceMappings"]
+    assert (disk["DeviceName"], disk["Ebs"]["VolumeSize"]) == ("/dev/xvda", 200)
+    assert "LatestVersionNumber" in str(compute(assembly["single"])["LaunchTemplate"]["Version"])
+
+
+def test_the_container_takes_the_instance_but_leaves_the_host_its_memory(assembly):
+    container = assembly["single"].properties("Batch::JobDefinition")["ContainerProperties"]
+    asked = needs(container)
+    assert (asked["GPU"], asked["VCPU"]) == (1, 4)
+    assert 13 * 1024 < asked["MEMORY"] < 15 * 1024
+    assert container["LinuxParameters"]["SharedMemorySize"] > 1024
+    assert (
+        container["LogConfiguration"]["Options"]["awslogs-group"] == "/raydock/raydock-test-single"
+    )
+    assert outputs_of(assembly["single"]).keys() == {"JobQueue", "JobDefinition", "LogGroup"}
+
+
+def test_a_lost_host_is_retried_and_a_failed_job_is_not(assembly):
+    retry = assembly["single"].properties("Batch::JobDefinition")["RetryStrategy"]
+    assert retry["Attempts"] == 5
+    assert retry["EvaluateOnExit"][0] == {"Action": "RETRY", "OnStatusReason": "Host EC2*"}
+    assert retry["EvaluateOnExit"][-1] == {"Action": "EXIT", "OnStatusReason": "*"}
+
+
+def test_a_run_that_can_never_start_is_cancelled(assembly):
+    actions = assembly["single"].properties("Batch::JobQueue")["JobStateTimeLimitActions"]
+    assert "MISCONFIGURATION:JOB_RESOURCE_REQUIREMENT" in {action["Reason"] for action in actions}
+
+
+def test_the_package_and_a_secrets_name_reach_the_container_and_the_image_is_the_llm_one(assembly):
+    stack = assembly["single"]
+    container = stack.properties("Batch::JobDefinition")["ContainerProperties"]
+    assert variables(container)["RAYDOCK_SECRET_HF_TOKEN"] == "prod/huggingface"
+    assert stack.package(variables(container)["RAYDOCK_PACKAGE_ARCHIVE"]).is_file()
+    context = stack.image(text(container["Image"])).context
+    assert (context / "raydock_runtime/batch/__main__.py").is_file()
+    assert "\nvllm==" in (context / "wheels.txt").read_text()
+
+
+def test_a_prebuilt_image_keeps_its_digest(assembly):
+    container = assembly["calls"].properties("Batch::JobDefinition")["ContainerProperties"]
+    assert text(container["Image"]).endswith(f"/ray@{DIGEST}")
+    assert assembly["calls"].assets["dockerImages"] == {}
+
+
+def test_the_role_reaches_its_own_data_and_no_more(assembly):
+    allowed = permissions(assembly["single"])
+    ends = lambda action: {arn.partition("/")[2] for arn in allowed[action]}  # noqa: E731
+    assert ends("s3:PutObject") == ends("s3:DeleteObject") == {"jobs/single/*", "summaries/*"}
+    assert {"jobs/single/*", "articles/*", "summaries/*"} <= ends("s3:GetObject")
+    assert "*" not in ends("s3:GetObject")
+    assert [action for action, arns in allowed.items() if "*" in arns] == [
+        "ecr:GetAuthorizationToken"
+    ]
+
+
+def test_the_nodes_of_a_cluster_share_a_token_and_admit_only_each_other(assembly):
+    stack = assembly["cluster"]
+    nodes = stack.properties("Batch::JobDefinition")["NodeProperties"]
+    [every] = nodes["NodeRangeProperties"]
+    assert (nodes["NumNodes"], nodes["MainNode"], every["TargetNodes"]) == (3, 0, "0:2")
+    assert (needs(every["Container"])["GPU"], compute(stack)["MaxvCpus"]) == (4, 3 * 48)
+    [(token, _)] = stack.resources("SecretsManager::Secret")
+    assert token in variables(every["Container"])["RAYDOCK_SECRET_RAY_AUTH_TOKEN"]
+    ingress = stack.properties("EC2::SecurityGroupIngress")
+    assert ingress["SourceSecurityGroupId"] == ingress["GroupId"]
+    assert not list(assembly["single"].resources("EC2::SecurityGroupIngress"))
+
+
+def test_only_a_cluster_sits_behind_the_nat_gateway(assembly):
+    assert len(list(assembly["network"].resources("EC2::NatGateway"))) == 1
+    for name, tier in (("cluster", "PrivateSubnet"), ("single", "PublicSubnet")):
+        assert all(tier in str(subnet) for subnet in compute(assembly[name])["Subnets"])
+
+
+def test_a_broken_job_is_an_error_on_its_own_stack_alone(tmp_path):
+    job = {"package": str(write_job(tmp_path / "llm")), "instance_type": "g6.xlarge"}
+    jobs = {"single": job, "broken": job | {"instance_type": "m6i.large"}}
+    assembly = synthesised(tmp_path, jobs=jobs)
+    [error] = assembly["broken"].messages("error")
+    assert "m6i.large has none" in error
+    assert assembly["single"].messages("error") == assembly["single"].messages("warning") == ()
