@@ -6,6 +6,7 @@ from importlib.metadata import distribution
 from pathlib import Path
 from typing import Any
 
+from raydock.environment.schema import json_schema
 from raydock_runtime.findings import Finding, RaydockError
 
 SCAFFOLD = Path(__file__).with_name("scaffold")
@@ -20,7 +21,10 @@ PROJECT_NAME_LENGTH = 24
 def create_project(folder: Path) -> list[Finding]:
     """Writes the project, or nothing if it would overwrite a file. Returns what to know."""
     requirement, findings = source_requirement(distribution("raydock").read_text("direct_url.json"))
-    files = _scaffold(project_name(folder)) | {"requirements.txt": f"{requirement}\n"}
+    files = _scaffold(project_name(folder)) | {
+        "requirements.txt": f"{requirement}\n",
+        "environments/schema.json": json_schema(),
+    }
     present = {name for name in files if (folder / name).exists() or (folder / name).is_symlink()}
     if clashes := sorted(present - KEPT):
         raise RaydockError(

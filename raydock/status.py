@@ -13,6 +13,9 @@ from raydock.environment.model import SHARED_STACKS
 NOT_DEPLOYED = "not deployed"
 ACTIVE_JOB_STATES = ("SUBMITTED", "PENDING", "RUNNABLE", "STARTING", "RUNNING")
 
+_ENDPOINT = "AWS::SageMaker::Endpoint"
+_EXISTING = "StackResourceSummaries[?PhysicalResourceId && ResourceStatus != 'DELETE_COMPLETE']"
+
 
 @dataclass(frozen=True)
 class Resource:
@@ -48,22 +51,21 @@ def survey(account: Account) -> list[Stack]:
 
 def _stack(account: Account, stack: dict[str, Any], *, in_file: bool) -> Stack:
     name = stack["StackName"]
+    resources: list[Resource] = []
     with aws_errors(f"read what {name} runs"):
         pages = account.client("cloudformation").get_paginator("list_stack_resources")
-        resources = tuple(
-            resource
-            for summary in pages.paginate(StackName=name).search("StackResourceSummaries")
-            if (describe := _DESCRIBERS.get(summary["ResourceType"]))
-            and summary.get("PhysicalResourceId")
-            and summary["ResourceStatus"] != "DELETE_COMPLETE"
-            for resource in describe(account, summary["PhysicalResourceId"])
-        )
-    return Stack(name, stack["StackStatus"], in_file, stack.get("StackStatusReason", ""), resources)
+        for summary in pages.paginate(StackName=name).search(_EXISTING):
+            kind = summary["ResourceType"]
+            # An endpoint has its stack's name, which its ARN may give in another letter case.
+            identifier = name if kind == _ENDPOINT else summary["PhysicalResourceId"]
+            if kind in _DESCRIBERS:
+                resources += _DESCRIBERS[kind](account, identifier)
+    reason = stack.get("StackStatusReason", "")
+    return Stack(name, stack["StackStatus"], in_file, reason, tuple(resources))
 
 
-def _endpoint(account: Account, arn: str) -> Iterator[Resource]:
+def _endpoint(account: Account, name: str) -> Iterator[Resource]:
     sagemaker = account.client("sagemaker")
-    name = arn.rpartition("/")[2]
     try:
         endpoint = sagemaker.describe_endpoint(EndpointName=name)
     except ClientError as error:
@@ -121,5 +123,5 @@ _DESCRIBERS: dict[str, Callable[[Account, str], Iterator[Resource]]] = {
     "AWS::Batch::JobQueue": _jobs,
     "AWS::EC2::NatGateway": _nat_gateway,
     "AWS::ElasticLoadBalancingV2::LoadBalancer": _load_balancer,
-    "AWS::SageMaker::Endpoint": _endpoint,
+    _ENDPOINT: _endpoint,
 }

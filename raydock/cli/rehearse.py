@@ -11,7 +11,7 @@ def rehearse(
     env: Annotated[str, typer.Argument(help="A name under environments/, or a file.")] = "dev",
     service: Annotated[
         list[str] | None,
-        typer.Option("--service", "-s", help="Rehearse only this service. May be repeated."),
+        typer.Option("--service", "-s", metavar="NAME", help="Only this service. May be repeated."),
     ] = None,
     docker: Annotated[
         bool, typer.Option("--docker", help="Build each service's image, and run that.")

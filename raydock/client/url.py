@@ -12,6 +12,7 @@ import aiohttp
 from raydock.client.exchange import RequestError, Send, refusal
 from raydock.client.request import CUSTOM_ATTRIBUTES, Request
 from raydock_runtime import contract
+from raydock_runtime.findings import RaydockError
 
 CONNECT_SECONDS = 10
 
@@ -21,6 +22,17 @@ class Url:
     address: str
     logs: str | None = None
     unreachable: str = "Check the address. `raydock serve` prints it once the model is ready."
+
+    def __post_init__(self) -> None:
+        try:
+            parts = urlsplit(self.address)
+            valid = parts.hostname and parts.port != 0
+        except ValueError:
+            valid = False
+        if not valid:
+            raise RaydockError(
+                f"{self.address} is not a valid URL", "Write one such as http://127.0.0.1:8000/."
+            )
 
     @asynccontextmanager
     async def connect(self, connections: int) -> AsyncIterator[Send]:

@@ -1,0 +1,93 @@
+import os
+import shutil
+import subprocess
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+import boto3
+import httpx
+import pytest
+from moto.server import ThreadedMotoServer
+
+from raydock import outputs
+from raydock.project import SCAFFOLD, create_project
+from raydock_runtime.machine import free_port
+from tests.commands.account import BUCKET, ENVIRONMENT, deploy
+from tests.commands.front import sagemaker_front
+from tests.commands.terminal import COMMAND
+
+FIXTURES = Path(__file__).with_name("fixtures")
+PROBE = "  - {name: probe, route_prefix: /probe, import_path: 'probe:app'}\n"
+
+
+@dataclass
+class Served:
+    url: str
+    log: Path
+
+
+@pytest.fixture(scope="module")
+def served(tmp_path_factory):
+    """`raydock serve --sagemaker` on a new project's package, with the probe beside it."""
+    package = tmp_path_factory.mktemp("served") / "package"
+    shutil.copytree(SCAFFOLD / "model_packages/hello", package)
+    shutil.copy(FIXTURES / "probe.py", package)
+    with (package / "config.yaml").open("a") as config:
+        config.write(PROBE)
+    port, log = free_port(), package.with_name("serve.log")
+    command = [*COMMAND, "serve", package, "--sagemaker", f"--port={port}"]
+    with log.open("wb") as output:
+        process = subprocess.Popen(
+            [*command, "--var=RAYDOCK_STARTUP_TIMEOUT=150"],
+            env=os.environ | {"CUDA_VISIBLE_DEVICES": ""},
+            stdout=output,
+            stderr=output,
+        )
+    try:
+        while "Ready." not in log.read_text():
+            assert process.poll() is None, log.read_text()
+            time.sleep(0.1)
+        yield Served(f"http://127.0.0.1:{port}", log)
+    finally:
+        process.terminate()
+        assert process.wait(40) == 0, log.read_text()
+
+
+@pytest.fixture(scope="module")
+def aws():
+    """An empty account in moto, which every boto3 client is pointed at."""
+    server = ThreadedMotoServer("127.0.0.1", 0, verbose=False)
+    server.start()
+    url = f"http://localhost:{server.get_host_and_port()[1]}"
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("AWS_ENDPOINT_URL", url)
+        patch.setattr(boto3, "DEFAULT_SESSION", None)
+        yield url
+    httpx.post(f"{url}/moto-api/reset", trust_env=False)
+    server.stop()
+
+
+@pytest.fixture(scope="module")
+def front(aws, served):
+    """Deployed services, whose endpoints are a loopback front on the served package."""
+    s3 = boto3.client("s3")
+    s3.create_bucket(Bucket=BUCKET, CreateBucketConfiguration={"LocationConstraint": "us-west-2"})
+    inbox = f"s3://{BUCKET}/async/queued/input/"
+    forward = {outputs.PORT_FORWARD: "aws ssm start-session --target i-0abc"}
+    deploy("hello", **{outputs.ENDPOINT_NAME: "shop-dev-hello"})
+    deploy("queued", **{outputs.ENDPOINT_NAME: "shop-dev-queued", outputs.ASYNC_INPUT: inbox})
+    deploy("host", **forward)
+    deploy("fleet", **forward, **{outputs.URL: f"{served.url}/invocations"})
+    with sagemaker_front(served.url, s3) as server, pytest.MonkeyPatch.context() as patch:
+        patch.setenv("AWS_ENDPOINT_URL_SAGEMAKER_RUNTIME", server.url)
+        yield server
+
+
+@pytest.fixture
+def project(tmp_path, monkeypatch):
+    folder = tmp_path / "shop"
+    create_project(folder)
+    (folder / "environments/dev.yaml").write_text(ENVIRONMENT)
+    monkeypatch.chdir(folder)
+    return folder

@@ -1,0 +1,50 @@
+from raydock.catalog import instance
+from raydock.local import request_path
+from raydock.rehearsal.plan import plan
+
+CPU, GPU, FOUR_GPUS = map(instance, ("ml.m5.2xlarge", "ml.g5.xlarge", "ml.g5.12xlarge"))
+
+
+def test_a_cpu_service_gets_its_variables_and_its_instances_cpus():
+    planned = plan({"MODE": "fast"}, CPU, 0, {})
+    assert (planned.variables, planned.untried) == ({"MODE": "fast", "RAYDOCK_NUM_CPUS": "8"}, ())
+
+
+def test_a_services_own_cpu_count_wins():
+    assert plan({"RAYDOCK_NUM_CPUS": "32"}, CPU, 0, {}).variables["RAYDOCK_NUM_CPUS"] == "32"
+
+
+def test_with_too_few_gpus_here_it_runs_on_the_cpu_and_says_so():
+    for planned in (plan({}, GPU, 0, {}), plan({}, FOUR_GPUS, 1, {})):
+        assert planned.variables["RAYDOCK_CPU_ONLY"] == "1"
+        assert "runs on the CPU" in planned.untried[0]
+
+
+def test_a_gpu_here_is_used_for_a_gpu_type_and_hidden_from_a_cpu_type():
+    assert plan({}, GPU, 1, {}).variables == {"RAYDOCK_NUM_CPUS": "4"}
+    assert plan({}, CPU, 1, {}).variables["CUDA_VISIBLE_DEVICES"] == ""
+
+
+def test_secrets_come_from_the_shell_and_are_never_fetched_or_shown():
+    secrets = {"RAYDOCK_SECRET_HF_TOKEN": "prod/hub", "RAYDOCK_SECRET_KEY": "prod/key"}
+    planned = plan(secrets, CPU, 0, {"HF_TOKEN": "hf_private"})
+    assert planned.variables == {"RAYDOCK_NUM_CPUS": "8", "HF_TOKEN": "hf_private"}
+    assert planned.untried == (
+        "the secret prod/hub: HF_TOKEN comes from your shell",
+        "the secret prod/key: KEY is unset; export it to give one",
+    )
+
+
+def test_no_public_index_stands_in_for_codeartifact():
+    planned = plan({"CA_REPOSITORY_ARN": "arn"}, CPU, 0, {})
+    assert "CA_REPOSITORY_ARN" not in planned.variables
+    assert planned.variables["UV_OFFLINE"] == "1"
+
+
+def test_a_hosts_sample_goes_to_its_only_application_or_the_route_that_is_set(tmp_path):
+    (tmp_path / "config.yaml").write_text(
+        "applications:\n- {name: a, route_prefix: /translate, import_path: 'a:app'}\n"
+    )
+    assert request_path(tmp_path, [], {}) == "/translate"
+    assert request_path(tmp_path, [], {"RAYDOCK_ROUTE": "/translate/de"}) == "/translate/de"
+    assert request_path(tmp_path, ["serve"], {}) == "/invocations"
