@@ -6,16 +6,13 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from raydock.requirements_file import ARCHIVES, read_lines
 from raydock_runtime.contract import CODE_DIR, CODEARTIFACT_ARN, REQUIREMENTS_FILE
 
-_COMMENT = re.compile(r"(^|\s)#.*")
-_INCLUDE = re.compile(r"(?:-r|-c|--requirement|--constraint)[\s=]*(.+)")
 _LINKS = re.compile(r"(?:-f|--find-links)[\s=]*(.+)")
-_ARCHIVES = (".whl", ".tar.gz", ".zip")
 _BOOT_ONLY = {
     "it uses a variable, which is set only where the service runs": re.compile(r"\$\{"),
     "it holds credentials, which an image would keep": re.compile(r"://[^/\s]+@"),
-    "it installs a source folder in editable mode": re.compile(r"^(-e|--editable)"),
 }
 _INSTALLER_VARIABLES = ("PIP_", "UV_", CODEARTIFACT_ARN)
 
@@ -52,36 +49,22 @@ def _files_for(requirements: Path, root: Path, seen: set[Path]) -> Iterator[Path
         return
     seen.add(requirements)
     yield requirements
-    for line in _lines(requirements):
+    for line in read_lines(requirements):
         for obstacle, pattern in _BOOT_ONLY.items():
-            if pattern.search(line):
+            if pattern.search(line.text):
                 raise _BootOnlyError(obstacle)
-        if "://" in line and "file:" not in line:
-            continue
-        if match := _INCLUDE.fullmatch(line):
-            yield from _files_for(_find_file(match[1], [requirements.parent], root), root, seen)
-        elif match := _LINKS.fullmatch(line):
-            folder = _find(match[1], [requirements.parent, root / CODE_DIR, root], root)
-            yield from (path for path in folder.glob("*") if path.name.endswith(_ARCHIVES))
-        elif name := _local_path(line):
-            yield _find_file(name, [root / CODE_DIR, root], root)
-
-
-def _local_path(line: str) -> str | None:
-    """A path that stands alone or after `name @`, less any extras, marker or hash."""
-    name = re.split(r"[;\[]|\s--", line.rpartition("@")[2])[0].strip().removeprefix("file:")
-    is_path = name.startswith(".") or "/" in name or name.endswith(_ARCHIVES)
-    return name if is_path and not line.startswith("-") else None
-
-
-def _lines(requirements: Path) -> list[str]:
-    text = requirements.read_text(encoding="utf-8-sig").replace("\\\n", " ")
-    return [_COMMENT.sub("", line).strip() for line in text.splitlines()]
+        if line.include:
+            yield from _files_for(_find_file(line.include, [requirements.parent], root), root, seen)
+        elif line.local_path:
+            yield _find_file(line.local_path, [root / CODE_DIR, root], root)
+        elif not line.is_remote and (links := _LINKS.fullmatch(line.text)):
+            folder = _find(links[1], [requirements.parent, root / CODE_DIR, root], root)
+            yield from (path for path in folder.glob("*") if path.name.endswith(ARCHIVES))
 
 
 def _find(name: str, folders: list[Path], root: Path) -> Path:
     for folder in folders:
-        path = Path(os.path.normpath(folder / name.strip("\"'")))
+        path = Path(os.path.normpath(folder / name))
         if path.is_relative_to(root) and path.exists():
             return path
     raise _BootOnlyError(f"{name} is not a relative path inside the package")

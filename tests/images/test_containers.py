@@ -87,9 +87,9 @@ def test_baked_requirements_are_not_installed_again_and_a_stop_drains(tmp_path, 
             time.sleep(0.05)
         assert not slow.done()
         engine("stop", "-t", "30", name)
-        reply = slow.result()
+        reply, status = slow.result(), runtime.process.wait(30)
 
-    assert runtime.process.returncode == 0
+    assert status == 0
     assert all(file.startswith("/opt/conda/") for file in reply["files"].values())
     assert (reply["uid"], reply["read_only"], reply["shared_memory"]) == (0, True, 64 * 2**20)
 

@@ -69,9 +69,10 @@ def test_the_cpu_image_is_three_gigabytes_at_most():
 
 
 @pytest.mark.parametrize("device", DEVICES)
-def test_a_sagemaker_variant_differs_only_in_its_argument_and_labels(device):
-    default = inspect(shared_image(f"serve-ml-{device}"))
-    sagemaker = inspect(shared_image(f"serve-ml-sagemaker-{device}"))
+def test_a_sagemaker_variant_differs_only_in_its_argument_and_labels(device, tmp_path):
+    tags = (f"serve-ml-{device}", f"serve-ml-sagemaker-{device}")
+    builds = [serving_build(VARIANTS[tag], tmp_path) for tag in tags]
+    default, sagemaker = (inspect(build_image(build)) for build in builds)
     ours, theirs = sagemaker["Config"], default["Config"]
 
     assert sagemaker["RootFS"] == default["RootFS"]
