@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../docs/environment.schema.json
 # Two GPU instances, which bill by the hour until `npx cdk destroy -c env=prod --all`.
 # Set `account`, so that another account's credentials are refused.
 region: us-west-2

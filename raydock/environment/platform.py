@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from raydock import catalog
 from raydock.environment.drivers import driver_mismatch
+from raydock.environment.jobs import Job
 from raydock.environment.model import Environment
 from raydock.environment.services import Ec2Service, SageMakerService, Service
 from raydock.environment.variables import OWN_PREFIX, container_variables
@@ -47,7 +48,7 @@ class Problem:
 
 def platform_problems(environment: Environment, name: str) -> list[Problem]:
     service = environment.services[name]
-    problems = [*_variable_problems(environment, name), *_image_problems(environment, service)]
+    problems = [*variable_problems(service), *_image_problems(environment, service)]
     if service.package_is_remote and not service.package.endswith((".gz", ".tgz", "/")):
         message = f"{service.package} is taken for a gzipped tar archive"
         problems.append(Problem(("package",), message, "End a folder's URI with /.", "warning"))
@@ -72,15 +73,14 @@ def _type_problem(service: Service) -> Problem | None:
     return Problem(("instance_type",), message, f"Use {spelt}.")
 
 
-def _variable_problems(environment: Environment, name: str) -> Iterator[Problem]:
-    service = environment.services[name]
-    for key, value in service.env.items():
+def variable_problems(entry: Service | Job) -> Iterator[Problem]:
+    for key, value in entry.env.items():
         where = ("env", key)
         if key in _MANAGED and (key, value) != (contract.HTTP_HOST, "0.0.0.0"):
             yield Problem(where, f"{key} is Raydock's to set", _MANAGED[key])
         elif key.startswith(contract.SECRET_PREFIX):
             yield Problem(where, f"{key} is Raydock's to set", "Use the `secrets` key.")
-        elif key in service.secrets:
+        elif key in entry.secrets:
             yield Problem(where, f"{key} is under both env and secrets", "Keep one of them.")
         elif placeholder := _PLACEHOLDER.search(value):
             message = f"{key} holds {placeholder[0]}, which the deploy would replace"

@@ -134,7 +134,7 @@ class Ec2Service(_Service):
     )
     disk_gb: int = Field(150, ge=30, le=16384, description="The root volume, in GiB.")
     allow_from: tuple[IPv4Network, ...] = Field(
-        (), max_length=50, description="IPv4 ranges that may call it. Serve has no authentication."
+        (), max_length=50, description="IPv4 ranges that may call it, without authentication."
     )
     target_requests_per_minute: int = Field(
         600, gt=0, description="The rate per host that scaling aims for."

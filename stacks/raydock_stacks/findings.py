@@ -2,7 +2,13 @@
 
 from collections.abc import Iterable
 
-from aws_cdk import Acknowledgment, Annotations, Validations
+from aws_cdk import (
+    Acknowledgment,
+    Annotations,
+    CfnWaitCondition,
+    CfnWaitConditionHandle,
+    Validations,
+)
 from constructs import Construct
 
 from raydock_runtime.findings import Finding
@@ -24,7 +30,13 @@ def report(scope: Construct, findings: Iterable[Finding]) -> bool:
     findings = list(findings)
     for finding in findings:
         add[finding.severity](str(finding))
-    return any(finding.severity == "error" for finding in findings)
+    failed = any(finding.severity == "error" for finding in findings)
+    if failed and not scope.node.try_find_child("Refused"):
+        # A stack with no resources fails the CDK's validator, which stops the whole app. This one
+        # cannot be created, so even a deploy that ignores errors leaves what is running alone.
+        handle = CfnWaitConditionHandle(scope, "RefusedHandle")
+        CfnWaitCondition(scope, "Refused", handle=handle.ref, timeout="1")
+    return failed
 
 
 def accept(scope: Construct, rule: str, reason: str, *, pack: str = "AwsSolutions-") -> None:

@@ -31,7 +31,7 @@ class Monitoring(Construct):
     ) -> None:
         super().__init__(scope, id)
         self._workload, self._topic = workload, topic
-        self.alarms: list[cloudwatch.Alarm] = []
+        self.alarms: list[cloudwatch.IAlarm] = []
 
     def alarm(
         self,
@@ -58,7 +58,8 @@ class Monitoring(Construct):
         )
         if self._topic:
             alarm.add_alarm_action(actions.SnsAction(self._topic))
-        self.alarms.append(alarm)
+        # By name, since moto cannot give an alarm's ARN and would refuse the whole stack.
+        self.alarms.append(cloudwatch.Alarm.from_alarm_name(self, f"{id}ByName", alarm.alarm_name))
 
     def dashboard(self, graphs: Mapping[str, Sequence[cloudwatch.Metric]]) -> str:
         """Makes the dashboard, and returns its name."""

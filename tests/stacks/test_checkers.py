@@ -1,6 +1,8 @@
 import re
 
 from tests.stacks.checkers import cfn_lint, violations
+from tests.stacks.every_kind import synthesise_with_checkers
+from tests.stacks.synthesis import endpoint, environment_in, hosts
 
 # cdk-nag names these by the exact ARN, which holds the user's own names. Every other exception
 # is acknowledged, with its reason, beside the resource.
@@ -26,3 +28,15 @@ def test_the_cdks_validator_and_cdk_nag_pass_every_kind_of_service(assembly):
 def test_no_kind_of_service_draws_a_warning(assembly):
     for name in ("foundation", "network", *assembly.environment.services):
         assert assembly[name].messages("warning") + assembly[name].messages("error") == ()
+
+
+def test_neither_a_users_text_nor_a_broken_service_makes_the_validator_stop_the_app(tmp_path):
+    """Its findings, unlike annotations, would block every stack's deploy and destroy."""
+    like_a_template = {"env": {"A": "${AWS::Region}"}}
+    services = {
+        "endpoint": endpoint(**like_a_template),
+        "hosts": hosts(**like_a_template),
+        "broken": endpoint(package="gone"),
+    }
+    assembly = synthesise_with_checkers(environment_in(tmp_path, services=services))
+    assert [found for found in violations(assembly.outdir) if "AwsSolutions" not in found[0]] == []

@@ -78,7 +78,7 @@ def test_only_the_endpoint_is_named_and_it_finds_the_others_by_name_not_arn(asse
     endpoint = stack.properties("SageMaker::Endpoint")
     assert "ModelName" not in model["Properties"]
     assert "EndpointConfigName" not in config["Properties"]
-    assert endpoint["EndpointName"] == outputs_of(stack)["EndpointName"] == "raydock-test-gpu"
+    assert endpoint["EndpointName"] == "raydock-test-gpu"
     assert variant(stack)["ModelName"] == {"Fn::GetAtt": [model_id, "ModelName"]}
     assert endpoint["EndpointConfigName"] == {"Fn::GetAtt": [config_id, "EndpointConfigName"]}
 

@@ -1,12 +1,11 @@
 #!/bin/bash
 # A host's first boot. CloudFormation hears of success only once the model is healthy.
-set -Eeuo pipefail
+set -euo pipefail
 mkdir -p /opt/raydock/model
 cd /opt/raydock
 
 # @FILES@
 
-# Kept with the settings, since cloud-init runs this script once and systemd runs the other.
 printf 'INSTANCE=%q\n' "$(cloud-init query instance_id)" >>settings.sh
 # shellcheck source=/dev/null
 source settings.sh
@@ -18,12 +17,13 @@ signal() {
 }
 
 # A signal has no room for a reason, so that goes to the log group, which outlives the rollback.
-fail() {
-  trap - ERR
+report_failure() {
   set +e
-  echo "raydock: failed while $step: $1" | tee reason
-  tail --lines 20 errors >>reason
-  journalctl --unit raydock --lines 40 --output cat --no-pager >>reason
+  {
+    echo "raydock: failed while $step"
+    tail --lines 20 errors
+    journalctl --unit raydock --lines 40 --output cat --no-pager
+  } | tee reason
   python3 -c 'import json, sys, time
 message = sys.stdin.buffer.read(100_000).decode(errors="replace")
 print(json.dumps([{"timestamp": int(time.time() * 1000), "message": message}]))' <reason >reason.json
@@ -32,6 +32,10 @@ print(json.dumps([{"timestamp": int(time.time() * 1000), "message": message}]))'
   aws logs put-log-events "${stream[@]}" --log-events file://reason.json
   # With no deploy waiting to roll this host back, stopping it makes the group replace it.
   signal FAILURE || systemctl poweroff
+}
+
+give_up() {
+  echo "$1" >errors
   exit 1
 }
 
@@ -45,9 +49,8 @@ retry() {
 }
 
 pull_image() {
-  local registry=${IMAGE%%/*} region
-  region=$(cut --delimiter . --fields 4 <<<"$registry")
-  aws ecr get-login-password --region "$region" |
+  local registry=${IMAGE%%/*}
+  aws ecr get-login-password --region "$(cut --delimiter . --fields 4 <<<"$registry")" |
     docker login --username AWS --password-stdin "$registry" &&
     docker pull --quiet "$IMAGE"
 }
@@ -60,8 +63,7 @@ fetch_package() {
   fi
 }
 
-trap 'fail "a command exited with status $?"' ERR
-: >errors
+trap report_failure EXIT
 
 step="starting Docker"
 command -v docker >/dev/null || retry dnf install --assumeyes docker
@@ -78,16 +80,17 @@ retry fetch_package
 
 step="starting the container"
 chmod +x container.sh
-systemctl enable --now /opt/raydock/raydock.service 2>errors
+systemctl enable /opt/raydock/raydock.service 2>errors
+systemctl start raydock 2>errors
 
 step="waiting for the model"
-: >errors
 deadline=$((SECONDS + STARTUP_TIMEOUT))
 until curl --fail --silent --max-time 5 --output /dev/null "http://127.0.0.1:$PORT$HEALTH_PATH"; do
-  (($(systemctl show raydock --property NRestarts --value) == 0)) || fail "the container exited"
-  ((SECONDS < deadline)) || fail "not healthy after $STARTUP_TIMEOUT s; raise startup_timeout"
+  (($(systemctl show raydock --property NRestarts --value) == 0)) || give_up "the container exited"
+  ((SECONDS < deadline)) || give_up "not healthy after $STARTUP_TIMEOUT s; raise startup_timeout"
   sleep 2
 done
 
+trap - EXIT
 # This is refused when the group, and not a deploy, launched the host.
 signal SUCCESS || true

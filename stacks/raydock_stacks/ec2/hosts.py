@@ -19,7 +19,10 @@ from raydock_stacks.findings import accept
 from raydock_stacks.grants import allow
 from raydock_stacks.workload import Workload
 
-GPU_AMI = "/aws/service/deeplearning/ami/x86_64/base-oss-nvidia-driver-gpu-amazon-linux-2023/latest/ami-id"
+GPU_AMI = (
+    "/aws/service/deeplearning/ami/x86_64/"
+    "base-oss-nvidia-driver-gpu-amazon-linux-2023/latest/ami-id"
+)
 CPU_AMI = "/aws/service/ami-amazon-linux-latest/al2023-ami-kernel-default-x86_64"
 # For booting, and fetching the image and the package, before the container starts.
 PREPARATION_SECONDS = 1200
@@ -39,7 +42,7 @@ class RayHosts(Construct):
 
     `balancer_subnets` must span two zones, and defaults to `subnets`. Without a `log_group`, the
     construct makes one, which a failed first deploy rolls back. A service that cannot run gets
-    error annotations, no resources, and None for `role` and `group`.
+    error annotations, no hosts, and None for `role` and `group`.
     """
 
     def __init__(

@@ -22,7 +22,7 @@ class RayEndpoint(Construct):
 
     `bucket` holds an async endpoint's requests and replies. Without a `log_group`, the construct
     makes one, which a failed first deploy rolls back. A service that cannot run gets error
-    annotations, no resources, and None for `role` and `endpoint`.
+    annotations, no endpoint, and None for `role` and `endpoint`.
     """
 
     def __init__(
@@ -76,7 +76,7 @@ class RayEndpoint(Construct):
             scaling.node.add_dependency(self.endpoint)
         self._grant_hosting()
         self.outputs |= {
-            outputs.ENDPOINT_NAME: workload.name,
+            outputs.ENDPOINT_NAME: self.endpoint.attr_endpoint_name,
             outputs.LOG_GROUP: workload.log_group.log_group_name,
             outputs.DASHBOARD: monitoring.dashboard_name,
         }
@@ -102,7 +102,7 @@ class RayEndpoint(Construct):
                 ),
             ),
         )
-        # A role's ARN resolves before its policy is attached, and SageMaker reads the archive at once.
+        # The role's ARN exists before its policy does, and SageMaker reads the archive at once.
         model.node.add_dependency(workload.role)
         return model
 

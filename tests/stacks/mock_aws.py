@@ -1,0 +1,17 @@
+"""moto's server on a free loopback port, which it prints. It runs until its input closes."""
+
+import logging
+import sys
+
+from moto.sagemaker.models import FakeEndpointConfig
+from moto.server import ThreadedMotoServer
+
+if __name__ == "__main__":
+    # moto's list of SageMaker's types predates g5.
+    FakeEndpointConfig.validate_instance_type = lambda *_: None
+    logging.getLogger("werkzeug").setLevel(logging.ERROR)
+    server = ThreadedMotoServer("127.0.0.1", port=0, verbose=False)
+    server.start()
+    print(server.get_host_and_port()[1], flush=True)
+    sys.stdin.read()
+    server.stop()

@@ -1,0 +1,133 @@
+"""The real CDK CLI, on the real cdk.json and app.py."""
+
+import io
+import os
+import shutil
+import subprocess
+import sys
+import tarfile
+
+import pytest
+import yaml
+
+from raydock.aws import Account
+from raydock.environment.loader import load_environment
+from raydock_runtime.findings import RaydockError
+from tests.stacks.checkers import cfn_lint
+from tests.stacks.synthesis import CHECKOUT, endpoint, write_package
+
+MOTO_ACCOUNT = "123456789012"
+# moto has no change sets worth the name, and no Fn::GetStackOutput.
+DEPLOY = ("deploy", "--method=direct", "--no-previous-parameters", "--require-approval=never")
+STRONG = "--context=@aws-cdk/core:defaultCrossStackReferences=strong"
+# It has no image until it has built one, as the CLI asks before it builds.
+DOCKER = """\
+#!/bin/sh
+echo "$*" >>"$0.calls"
+[ "$1" != inspect ] && [ "$1 $2" != "image inspect" ]
+"""
+
+
+def cdk(project, *arguments, succeeds=True, **variables):
+    run = subprocess.run(
+        [CHECKOUT / "node_modules/.bin/cdk", "--no-notices", *arguments],
+        cwd=project,
+        env={k: v for k, v in (os.environ | variables).items() if v is not None},
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+    )
+    assert (run.returncode == 0) == succeeds, run.stdout
+    return run.stdout
+
+
+@pytest.fixture(autouse=True)
+def docker(tmp_path, monkeypatch):
+    """The file of the calls that the CLI makes to a stand-in for Docker."""
+    program = tmp_path / "docker"
+    program.write_text(DOCKER)
+    program.chmod(0o755)
+    monkeypatch.setenv("CDK_DOCKER", str(program))
+    monkeypatch.setenv("CDK_HOME", str(tmp_path / "cdk-home"))
+    monkeypatch.setenv("VIRTUAL_ENV", sys.prefix)
+    monkeypatch.delenv("CDK_VALIDATION", raising=False)
+    return program.with_suffix(".calls")
+
+
+def test_dev_and_prod_synthesise_with_no_credentials_or_docker_and_pass_cfn_lint(tmp_path, docker):
+    nobody = dict.fromkeys(("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_DEFAULT_REGION"))
+    nobody |= dict.fromkeys(("AWS_CONFIG_FILE", "AWS_SHARED_CREDENTIALS_FILE"), os.devnull)
+    cdk(CHECKOUT, "synth", f"--output={tmp_path}/dev", **nobody)
+    cdk(CHECKOUT, "synth", f"--output={tmp_path}/prod", "--context=env=prod", **nobody)
+    assert not docker.exists()
+    assert (tmp_path / "dev/raydock-dev-sentiment.template.json").is_file()
+    for service, instance_type in (("sentiment", "ml.g5.xlarge"), ("sentiment-host", "g5.xlarge")):
+        template = (tmp_path / f"prod/raydock-prod-{service}.template.json").read_text()
+        assert f'"InstanceType": "{instance_type}"' in template
+    assert cfn_lint(tmp_path / "dev", tmp_path / "prod") == []
+
+
+@pytest.fixture
+def project(tmp_path):
+    root = tmp_path / "project"
+    write_package(root / "gpu", gpus=1)
+    write_package(root / "echo")
+    for name in ("app.py", "cdk.json"):
+        shutil.copy(CHECKOUT / name, root)
+    services = {"gpu": endpoint("ml.g5.xlarge", package="gpu", env={"A": 1}), "cpu": endpoint()}
+    (root / "environments").mkdir()
+    (root / "environments/dev.yaml").write_text(
+        yaml.safe_dump({"region": "us-west-2", "images": [], "services": services})
+    )
+    return root
+
+
+@pytest.mark.usefixtures("mock_account")
+def test_a_project_is_deployed_twice_and_destroyed_a_service_at_a_time(project, tmp_path, docker):
+    cdk(tmp_path, "bootstrap", f"aws://{MOTO_ACCOUNT}/us-west-2")
+    cdk(project, *DEPLOY, STRONG, "--all", CDK_VALIDATION="false")
+    account = Account(load_environment("dev", project))
+    sagemaker, s3 = account.client("sagemaker"), account.client("s3")
+
+    def endpoints():
+        return {each["EndpointName"] for each in sagemaker.list_endpoints()["Endpoints"]}
+
+    gpu, cpu = (account.outputs(name)["EndpointName"] for name in ("gpu", "cpu"))
+    served = sagemaker.describe_endpoint(EndpointName=gpu)
+    config = sagemaker.describe_endpoint_config(EndpointConfigName=served["EndpointConfigName"])
+    [variant] = config["ProductionVariants"]
+    assert variant["InstanceType"] == "ml.g5.xlarge"
+    assert variant["InferenceAmiVersion"] == "al2-ami-sagemaker-inference-gpu-3-1"
+    container = sagemaker.describe_model(ModelName=variant["ModelName"])["PrimaryContainer"]
+    assert container["Environment"]["A"] == "1"
+    digest = container["Image"].rpartition(":")[2]
+    calls = [call for call in docker.read_text().splitlines() if digest in call]
+    assert any(call.startswith("push ") for call in calls)
+    [build] = (call for call in calls if call.startswith("build "))
+    for option in ("DEVICE=cuda", "--target sagemaker", "linux/amd64", "oci-mediatypes=false"):
+        assert option in build
+    _, _, assets, key = container["ModelDataSource"]["S3DataSource"]["S3Uri"].split("/")
+    with tarfile.open(
+        fileobj=io.BytesIO(s3.get_object(Bucket=assets, Key=key)["Body"].read())
+    ) as t:
+        assert t.extractfile("deployment.py").read() == (project / "gpu/deployment.py").read_bytes()
+    assert set(account.stacks()) == {"foundation", "gpu", "cpu"}
+    data = {"Bucket": account.outputs("foundation")["Bucket"], "Key": "results"}
+    s3.put_object(**data, Body=b"kept")
+
+    # With its package broken, a service blocks neither another's deploy nor its own destruction.
+    (project / "gpu/config.yaml").write_text("applications: [{import_path: missing:app}]")
+    assert "raydock-dev-cpu (no changes)" in cdk(project, *DEPLOY, STRONG, "raydock-dev-cpu")
+    refusal = cdk(project, "--app=cdk.out", *DEPLOY, "raydock-dev-gpu", succeeds=False)
+    assert "gpu/config.yaml:1: error" in refusal
+    assert endpoints() == {gpu, cpu}
+
+    cdk(project, "destroy", "--force", STRONG, "raydock-dev-gpu", CDK_VALIDATION="false")
+    assert endpoints() == {cpu}
+    assert s3.get_object(**data)["Body"].read() == b"kept"
+    with pytest.raises(RaydockError, match="raydock-dev-gpu is not deployed"):
+        account.outputs("gpu")
+
+    cdk(project, "--app=cdk.out", "destroy", "--force", "--all")
+    assert (endpoints(), account.stacks()) == (set(), {})
+    assert s3.get_object(**data)["Body"].read() == b"kept"

@@ -1,0 +1,81 @@
+"""What a change redeploys, and what it leaves alone."""
+
+import os
+
+import pytest
+
+from tests.stacks.synthesis import endpoint, hosts, synthesised, write_package
+
+ROLLED = {
+    "endpoint": ("SageMaker::Model", "SageMaker::EndpointConfig"),
+    "hosts": ("EC2::LaunchTemplate",),
+}
+
+
+def both(root, endpoint_type="ml.m5.xlarge", host_type="m6i.xlarge", **keys):
+    services = {"endpoint": endpoint(endpoint_type, **keys), "hosts": hosts(host_type, **keys)}
+    return synthesised(root, services=services)
+
+
+@pytest.fixture(scope="module")
+def before(tmp_path_factory):
+    return both(tmp_path_factory.mktemp("before"))
+
+
+def assert_rolled_under_the_same_name(before, after):
+    for name, types in ROLLED.items():
+        old, new = before[name], after[name]
+        assert new.template["Resources"].keys() == old.template["Resources"].keys()
+        assert [new.properties(each) for each in types] != [old.properties(each) for each in types]
+    kept = "SageMaker::Endpoint"
+    assert after["endpoint"].properties(kept) == before["endpoint"].properties(kept)
+    assert after["foundation"].template == before["foundation"].template
+
+
+def image_hashes(assembly):
+    return [list(assembly[name].assets["dockerImages"]) for name in ROLLED]
+
+
+def test_one_changed_byte_of_the_model_rolls_both_and_rebuilds_no_image(before, tmp_path):
+    code = write_package(tmp_path / "echo") / "deployment.py"
+    code.write_text(code.read_text() + "\n")
+    after = both(tmp_path)
+    assert_rolled_under_the_same_name(before, after)
+    assert image_hashes(after) == image_hashes(before)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"env": {"THRESHOLD": 0.8}},
+        {"endpoint_type": "ml.m5.2xlarge", "host_type": "m6i.2xlarge"},
+        {"image": "111122223333.dkr.ecr.us-west-2.amazonaws.com/ray:v2"},
+    ],
+    ids=["variable", "type", "image"],
+)
+def test_a_changed_setting_rolls_both(before, tmp_path, change):
+    assert_rolled_under_the_same_name(before, both(tmp_path, **change))
+
+
+def test_the_same_content_elsewhere_with_other_times_and_modes_redeploys_nothing(before, tmp_path):
+    for path in write_package(tmp_path / "another folder").iterdir():
+        path.chmod(0o600)
+        os.utime(path, (1e9, 1e9))
+    after = both(tmp_path, package="another folder")
+    for name in ("foundation", "network", *ROLLED):
+        assert after[name].template == before[name].template
+
+
+def test_taking_scaling_off_keeps_the_endpoint_so_that_its_type_can_change_next(tmp_path):
+    scaled = synthesised(tmp_path / "a", services={"one": endpoint(instances={"min": 1, "max": 4})})
+    fixed = synthesised(tmp_path / "b", services={"one": endpoint(instances=1)})
+    old, new = (each["one"].template["Resources"] for each in (scaled, fixed))
+    assert all(old[id] == resource for id, resource in new.items())
+    assert {old[id]["Type"].split("::")[1] for id in old.keys() - new} == {"ApplicationAutoScaling"}
+
+
+def test_another_service_changes_nothing_of_the_first(before, tmp_path):
+    services = {"gpu": hosts("g5.xlarge"), "endpoint": endpoint(), "hosts": hosts()}
+    after = synthesised(tmp_path, services=services)
+    for name in ("network", *ROLLED):
+        assert after[name].template == before[name].template
