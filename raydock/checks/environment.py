@@ -69,7 +69,7 @@ class _ServiceCheck:
     def _at(
         self, key: tuple[str, ...], message: str, remedy: str, severity: Severity = "error"
     ) -> Finding:
-        line = self.document and self.document.line(("services", self.name, *key))
+        line = self.document.line(("services", self.name, *key)) if self.document else None
         return Finding(severity, f"{self.name}: {message}", remedy, self.environment.path, line)
 
     def _arguments(self) -> list[str]:

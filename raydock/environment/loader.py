@@ -28,7 +28,7 @@ def load_environment(name_or_path: str, project_root: Path | None = None) -> Env
         if environment is not None and not document.findings:
             return environment
         findings = [_about_the_file_name(finding) for finding in findings]
-    every = [*document.findings, *findings]
+    every = [*(replace(finding, severity="error") for finding in document.findings), *findings]
     raise RaydockError.of(sorted(every, key=lambda finding: finding.line or 0))
 
 

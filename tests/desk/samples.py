@@ -80,7 +80,7 @@ SPOILT = {
     "windows-1252": (lambda text: f"# Café\n{text}".encode("cp1252"), "not UTF-8"),
     "no-break spaces": (lambda text: text.replace("  ", "\xa0\xa0").encode(), "no-break space"),
     "title": (lambda text: f"My settings\n{text}".encode(), "start a title with #"),
-    "code fence": (lambda text: f"```yaml\n{text}```\n".encode(), "'`'"),
+    "code fence": (lambda text: f"```yaml\n{text}```\n".encode(), "code fence"),
     "pasted twice": (lambda text: (text + text).encode(), "is repeated"),
     "two documents": (lambda text: f"{text}---\n{text}".encode(), "second YAML document"),
     "capitals": (lambda text: text.capitalize().encode(), "Did you mean"),

@@ -70,6 +70,7 @@ def test_a_file_name_that_aws_would_refuse_is_blamed_on_the_file(project, write)
         (service_with("disk_gb: 200"), 7, "it is for `target: ec2` only"),
         (service_with("env: [A=1]"), 7, "`key: value` lines"),
         (service_with("env:\n  A:"), 8, "services.api.env.A cannot be empty"),
+        (service_with("env:\n  A: \u201c1\u201d"), 8, "error: this line has a curly quote"),
         (service_with("startup_timeout: 15m"), 7, "cannot be '15m'"),
         ("log_retention_days: 31\n" + ENVIRONMENT, 1, "30"),
     ],

@@ -84,7 +84,8 @@ def _applications(
             continue
         blame = partial(document.finding, (*at, "import_path"))
         code = read_entry(root, entry, variables, blame)
-        yield from (*code.findings, *code.sources)
+        yield from code.findings
+        yield from code.sources
         for item in read_deployments(document, at, entry, code.application):
             if isinstance(item, Finding):
                 yield item

@@ -51,7 +51,7 @@ def _entries(owner: dict[str, Any], at: Location, key: str) -> list[tuple[Locati
 
 def sound_part(application: dict[str, Any]) -> dict[str, Any]:
     """What can still be compared with the code in an application that Ray would refuse."""
-    core = {k: application[k] for k in ("import_path", "runtime_env", "args") if k in application}
+    core = {k: v for k, v in application.items() if k in ("import_path", "runtime_env", "args")}
     document = Document(Path(), core)
     mistakes = [
         *schema_findings(document, ServeApplicationSchema, core, ()),
@@ -83,7 +83,7 @@ def config_findings(document: Document) -> Iterator[Finding]:
 
     data = copy.deepcopy(document.data)
     for at, application in applications(replace(document, data=data)):
-        yield from _drop_bare_deployments(document, application, at)
+        yield from _replace_bare_deployments(document, application, at)
         yield from _application_findings(document, application, at)
     yield from schema_findings(
         document, ServeApplicationSchema if single else ServeDeploySchema, data, ()
@@ -101,13 +101,16 @@ def schema_findings(
         return [document.finding(at, message, "Check the types in runtime_env and deployments.")]
 
 
-def _drop_bare_deployments(
+def _replace_bare_deployments(
     document: Document, application: dict[str, Any], at: Location
 ) -> Iterator[Finding]:
+    """Ray's schema would crash on one that is not a mapping."""
     entries = application.get("deployments")
-    for index, entry in enumerate(entries if isinstance(entries, list) else ()):
+    if not isinstance(entries, list):
+        return
+    for index, entry in enumerate(entries):
         if not isinstance(entry, dict):
-            entries[index] = {"name": str(entry)}  # type: ignore[index]
+            entries[index] = {"name": str(entry)}
             message = f"a deployment is a mapping with a name, not {entry!r}"
             remedy = "Write `- name: MyDeployment`, with a space after the colon."
             yield document.finding((*at, "deployments", index), message, remedy)

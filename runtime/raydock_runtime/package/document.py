@@ -17,12 +17,13 @@ MAX_BYTES = 2**20
 MAX_DEPTH = 64
 MAX_VALUES = 100_000
 
-# What word processors and web pages put in place of YAML's punctuation. YAML takes them as text.
-_LOOKALIKES = {
-    r"^ *(- +)?(\u00a0)|^[^#\"']*?:\u00a0": ("a no-break space", "an ordinary space"),
-    r"^ *(- +)?([\w.-]+: +)?[\u201c\u2018]": ("a curly quote", "a straight quote"),
-    r"^ *[\u2013\u2014\u2022] ": ("a long dash or a bullet", "a hyphen"),
-}
+# What comes along from word processors and web pages: a pattern, its name, and what to write.
+_LOOKALIKES = (
+    (r"^ *(- +)?\u00a0|^[^#\"']*?:\u00a0", "a no-break space", "an ordinary space"),
+    (r"^ *(- +)?([\w.-]+: +)?[\u201c\u2018]", "a curly quote", "a straight quote"),
+    (r"^ *[\u2013\u2014\u2022] ", "a long dash or a bullet", "a hyphen"),
+    (r"^```", "a Markdown code fence", "an empty line"),
+)
 
 
 @dataclass(frozen=True)
@@ -171,9 +172,9 @@ def _repeated_keys(path: Path, node: yaml.Node) -> Iterator[Finding]:
 
 def _lookalikes(path: Path, lines: list[str], skip: set[int]) -> Iterator[Finding]:
     for number, line in enumerate(lines):
-        for pattern, (wrong, right) in _LOOKALIKES.items():
+        for pattern, wrong, right in _LOOKALIKES:
             if number not in skip and re.search(pattern, line):
-                message = f"this line has {wrong}, which YAML takes as text"
+                message = f"this line has {wrong}, which is not YAML's punctuation"
                 remedy = f"Replace each one in the file with {right}."
                 yield Finding("warning", message, remedy, path, number + 1)
 

@@ -93,7 +93,7 @@ def parts(value: Any, seen: set[int] | None = None) -> Iterator[Any]:
     seen.add(id(value))
     if isinstance(value, Application):
         yield from parts(value.arguments, seen)
-    elif isinstance(value, dict | list | tuple):
+    elif isinstance(value, dict | list):
         for part in (*value, *value.values()) if isinstance(value, dict) else value:
             yield from parts(part, seen)
     yield value
@@ -101,8 +101,7 @@ def parts(value: Any, seen: set[int] | None = None) -> Iterator[Any]:
 
 def is_plain(value: Any) -> bool:
     """Whether it is known data, through and through."""
-    kinds = str | int | float | dict | list | tuple | None
-    return all(isinstance(part, kinds) for part in parts(value))
+    return all(isinstance(part, str | int | float | dict | list | None) for part in parts(value))
 
 
 def spoil(value: Any) -> None:
