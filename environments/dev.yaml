@@ -1,7 +1,6 @@
 # yaml-language-server: $schema=../docs/environment.schema.json
 # A cheap place to try things: one CPU endpoint. docs/environment.md lists every key.
 region: us-west-2
-retain_data: false
 
 services:
   sentiment:

@@ -114,7 +114,7 @@ class SageMakerService(_Service):
     latency_alarm: float | None = Field(
         None,
         gt=0,
-        description="Seconds of average model latency that raise the alarm and roll an update back. "
+        description="Seconds of average latency that raise an alarm and roll an update back. "
         "By default 30, or 3000 for async.",
     )
 

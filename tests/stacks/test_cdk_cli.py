@@ -10,8 +10,10 @@ import tarfile
 import pytest
 import yaml
 
+from raydock.assembly import synthesise
 from raydock.aws import Account
 from raydock.environment.loader import load_environment
+from raydock.status import survey
 from raydock_runtime.findings import RaydockError
 from tests.stacks.checkers import cfn_lint
 from tests.stacks.synthesis import CHECKOUT, endpoint, write_package
@@ -82,6 +84,14 @@ def project(tmp_path):
     return root
 
 
+def test_a_mistake_in_the_file_stops_the_app_with_its_line_and_no_traceback(project, tmp_path):
+    environment = load_environment("dev", project)
+    environment.path.write_text("region: us-west-2\nservises: {}\n")
+    with pytest.raises(RaydockError, match=r"dev\.yaml:2: error: .*servises") as refusal:
+        synthesise(environment, tmp_path / "out")
+    assert "Traceback" not in str(refusal.value)
+
+
 @pytest.mark.usefixtures("mock_account")
 def test_a_project_is_deployed_twice_and_destroyed_a_service_at_a_time(project, tmp_path, docker):
     cdk(tmp_path, "bootstrap", f"aws://{MOTO_ACCOUNT}/us-west-2")
@@ -92,8 +102,11 @@ def test_a_project_is_deployed_twice_and_destroyed_a_service_at_a_time(project, 
     def endpoints():
         return {each["EndpointName"] for each in sagemaker.list_endpoints()["Endpoints"]}
 
-    gpu, cpu = (account.outputs(name)["EndpointName"] for name in ("gpu", "cpu"))
-    served = sagemaker.describe_endpoint(EndpointName=gpu)
+    def template(name):
+        stacks = account.client("cloudformation")
+        return stacks.get_template(StackName=f"raydock-dev-{name}")["TemplateBody"]
+
+    served = sagemaker.describe_endpoint(EndpointName=account.outputs("gpu")["EndpointName"])
     config = sagemaker.describe_endpoint_config(EndpointConfigName=served["EndpointConfigName"])
     [variant] = config["ProductionVariants"]
     assert variant["InstanceType"] == "ml.g5.xlarge"
@@ -112,18 +125,21 @@ def test_a_project_is_deployed_twice_and_destroyed_a_service_at_a_time(project, 
     ) as t:
         assert t.extractfile("deployment.py").read() == (project / "gpu/deployment.py").read_bytes()
     assert set(account.stacks()) == {"foundation", "gpu", "cpu"}
+    assert [each.billing for stack in survey(account) for each in stack.resources] == [True, True]
     data = {"Bucket": account.outputs("foundation")["Bucket"], "Key": "results"}
     s3.put_object(**data, Body=b"kept")
 
     # With its package broken, a service blocks neither another's deploy nor its own destruction.
     (project / "gpu/config.yaml").write_text("applications: [{import_path: missing:app}]")
-    assert "raydock-dev-cpu (no changes)" in cdk(project, *DEPLOY, STRONG, "raydock-dev-cpu")
+    deployed = template("cpu")
+    cdk(project, *DEPLOY, STRONG, "raydock-dev-cpu")
+    assert template("cpu") == deployed
     refusal = cdk(project, "--app=cdk.out", *DEPLOY, "raydock-dev-gpu", succeeds=False)
     assert "gpu/config.yaml:1: error" in refusal
-    assert endpoints() == {gpu, cpu}
+    assert endpoints() == {"raydock-dev-gpu", "raydock-dev-cpu"}
 
     cdk(project, "destroy", "--force", STRONG, "raydock-dev-gpu", CDK_VALIDATION="false")
-    assert endpoints() == {cpu}
+    assert endpoints() == {"raydock-dev-cpu"}
     assert s3.get_object(**data)["Body"].read() == b"kept"
     with pytest.raises(RaydockError, match="raydock-dev-gpu is not deployed"):
         account.outputs("gpu")
