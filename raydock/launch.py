@@ -60,7 +60,9 @@ def local_launch(
 
 
 class Runtime:
-    def __init__(self, launch: Launch, process: "subprocess.Popen[bytes]", log: Path | None):
+    def __init__(
+        self, launch: Launch, process: "subprocess.Popen[bytes]", log: Path | None
+    ) -> None:
         self.launch = launch
         self.url = launch.url
         self.process = process

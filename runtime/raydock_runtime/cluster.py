@@ -1,61 +1,71 @@
 """Starts Ray, deploys the plan, and reports on its applications for the container's life."""
 
-import json
 import os
+import sys
 import time
 from collections.abc import Callable
 from dataclasses import replace
 from typing import NoReturn
 
-import psutil
 import ray
-from ray.serve.scripts import cli as serve_cli
+from ray import serve
+from ray.serve.schema import ServeDeploySchema
 
 from raydock_runtime import contract, ray_private, serve_details
 from raydock_runtime.findings import RaydockError
 from raydock_runtime.fit import Demand, check_fit
+from raydock_runtime.fork_server import start_fork_server
 from raydock_runtime.health import failure
 from raydock_runtime.log import log
 from raydock_runtime.messages import Message, Phase, Report, Vital
 from raydock_runtime.plan import Plan, report
-from raydock_runtime.serve_config import Config, without_gpus
+from raydock_runtime.serve_config import without_gpus
 
 _STARTING_POLL_S = 0.05
 _SERVING_POLL_S = 0.5
 
 
 def run_cluster(plan: Plan, send: Callable[[Message], None]) -> NoReturn:
+    def on_process(name: str, pid: int) -> None:
+        send(Vital(f"Ray's {name}", pid))
+
     send(Phase("starting Ray"))
     package = plan.settings.package
     # Replicas inherit the working folder.
     os.chdir(package)
+    import_path = [str(package), str(package / contract.CODE_DIR)]
+    worker_command = [sys.executable]
+    if plan.settings.fork:
+        worker_command = start_fork_server(plan.scratch, on_process)
     ray_private.start_ray(
         cpus=int(plan.resources.cpus),
         gpus=plan.resources.gpus,
         scratch=plan.scratch,
-        import_path=[package, package / contract.CODE_DIR],
-        metrics_port=plan.layout.ray_metrics_port,
+        import_path=import_path,
+        worker_command=worker_command,
+        metrics_port=plan.settings.metrics_port and plan.layout.ray_metrics_port,
+        on_process=on_process,
     )
-    for child in psutil.Process().children():
-        send(Vital(f"Ray's {child.name()}", child.pid))
 
     send(Phase("starting Serve"))
-    _deploy(plan, plan.config)
+    # Validation imports any request router or autoscaling policy that the config names.
+    sys.path[:0] = import_path
+    config = ServeDeploySchema.model_validate(plan.config)
+    serve.start(
+        http_options=config.http_options.model_dump(),
+        grpc_options=config.grpc_options.model_dump(),
+        logging_config=config.logging_config,
+        tracing_config=config.tracing_config,
+        controller_options=config.controller_options,
+    )
 
     send(Phase("importing the applications"))
+    ray_private.apply_config(config)
     names = [application.get("name", "default") for application in plan.config["applications"]]
     _check_what_was_built(plan, _wait_for_import(names))
 
     send(Phase("loading the applications"))
     _watch(names, send)
-
-
-def _deploy(plan: Plan, config: Config) -> None:
-    # JSON is YAML, and needs no care over what a string looks like.
-    file = plan.scratch / "serve-config.yaml"
-    file.write_text(json.dumps(config))
-    arguments = ["run", str(file), "--non-blocking", "--app-dir", str(plan.scratch / "home")]
-    serve_cli.main(arguments, standalone_mode=False)
 
 
 def _wait_for_import(names: list[str]) -> serve_details.Details:
@@ -73,8 +83,8 @@ def _check_what_was_built(plan: Plan, details: serve_details.Details) -> None:
     """Decorators may compute their options, so only now is every demand known."""
     built = serve_details.built_options(details)
     demands = [
-        Demand.from_options(name, options)
-        for deployments in built.values()
+        Demand.from_options(f"{application}/{name}" if len(built) > 1 else name, options)
+        for application, deployments in built.items()
         for name, options in deployments.items()
     ]
     supply = ray.cluster_resources()
@@ -89,7 +99,7 @@ def _check_what_was_built(plan: Plan, details: serve_details.Details) -> None:
                 "Remove it, or declare it in the variable RAY_OVERRIDE_RESOURCES.",
             )
     if plan.settings.cpu_only and any(d.gpus or d.accelerator_type for d in demands):
-        _deploy(plan, without_gpus(plan.config, built))
+        ray_private.apply_config(ServeDeploySchema.model_validate(without_gpus(plan.config, built)))
 
 
 def _watch(names: list[str], send: Callable[[Message], None]) -> NoReturn:

@@ -2,18 +2,25 @@
 
 import os
 import pickle
+import signal
 import sys
 import traceback
 from multiprocessing.connection import Connection
 from pathlib import Path
-from typing import NoReturn
 
-from raydock_runtime.findings import RaydockError
+from raydock_runtime.findings import Finding, RaydockError
 from raydock_runtime.log import log
-from raydock_runtime.messages import Phase
-from raydock_runtime.plan import Plan, make_plan
+from raydock_runtime.messages import Failure, Phase
 from raydock_runtime.requirements import install_at_boot
 from raydock_runtime.secrets import fetch_secrets
+
+# Serve imports pandas if it can, to encode responses. This process sends none, and that import
+# is a third of Serve's time and memory.
+sys.modules["pandas"] = None  # type: ignore[assignment]
+from raydock_runtime.cluster import run_cluster  # noqa: E402
+from raydock_runtime.plan import Plan, make_plan  # noqa: E402
+
+del sys.modules["pandas"]
 
 
 def _prepare(supervisor: Connection) -> Plan:
@@ -35,19 +42,17 @@ def _prepare(supervisor: Connection) -> Plan:
     return plan
 
 
-def main(descriptor: str, plan_file: str | None = None) -> NoReturn:
+def main(descriptor: str, plan_file: str | None = None) -> None:
     supervisor = Connection(int(descriptor))
     try:
         plan = pickle.loads(Path(plan_file).read_bytes()) if plan_file else _prepare(supervisor)
-        from raydock_runtime.cluster import run_cluster
-
         run_cluster(plan, supervisor.send)
     except RaydockError as error:
-        log(error)
+        supervisor.send(Failure(error.findings))
     except BaseException:
-        traceback.print_exc()
-    # Ray's exit handlers can hang, and the supervisor ends every process anyway.
-    os._exit(1)
+        supervisor.send(Failure((Finding("error", traceback.format_exc().strip()),)))
+    # The supervisor ends every process. If this one went first, Ray's would follow it noisily.
+    signal.pause()
 
 
 if __name__ == "__main__":

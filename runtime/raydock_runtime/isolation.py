@@ -18,9 +18,10 @@ def isolated_environment(scratch: Path, environ: Mapping[str, str]) -> dict[str,
     (home / "ray_bootstrap_config.yaml").write_text("max_workers: 0\n")
 
     own = Path(environ.get("HOME", home))
+    for name in (".aws", ".netrc"):
+        if os.access(own / name, os.R_OK) and not (home / name).exists():
+            (home / name).symlink_to(own / name)
     defaults = {
-        "AWS_CONFIG_FILE": str(own / ".aws/config"),
-        "AWS_SHARED_CREDENTIALS_FILE": str(own / ".aws/credentials"),
         "XDG_CACHE_HOME": str((own if os.access(own, os.W_OK) else home) / ".cache"),
         "HF_HUB_DISABLE_TELEMETRY": "1",
         "RAY_AUTH_MODE": "token",

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from raydock_runtime.findings import Finding
 from raydock_runtime.front.layout import Layout
 from raydock_runtime.health import Application
 
@@ -26,4 +27,9 @@ class Report:
     applications: tuple[Application, ...]
 
 
-Message = Phase | Layout | Vital | Report
+@dataclass(frozen=True)
+class Failure:
+    findings: tuple[Finding, ...]
+
+
+Message = Phase | Layout | Vital | Report | Failure

@@ -31,9 +31,13 @@ class Plan:
 
 def make_plan(settings: Settings, scratch: Path) -> Plan:
     package = read_package(
-        settings.package, target=settings.target, fallback_app=settings.fallback_app
+        settings.package,
+        target=settings.target,
+        fallback_app=settings.fallback_app,
+        variables=os.environ,
     )
-    report(package.findings)
+    # A note says what only running the code can tell, and it is about to run.
+    report(finding for finding in package.findings if finding.severity != "note")
 
     gpus = 0 if settings.cpu_only else machine.count_gpus()
     resources = Resources(

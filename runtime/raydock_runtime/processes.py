@@ -58,7 +58,8 @@ def kill_descendants(attempts: int = 3) -> None:
     # More than once, since one may have forked between the listing and the signal.
     for _ in range(attempts):
         descendants = psutil.Process().children(recursive=True)
-        for process in descendants:
+        # Youngest first, or they would fill the log with the news of their parents' deaths.
+        for process in reversed(descendants):
             with suppress(psutil.NoSuchProcess):
                 process.kill()
         psutil.wait_procs(descendants, timeout=1)

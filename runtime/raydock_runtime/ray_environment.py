@@ -16,8 +16,9 @@ _DEFAULTS = {
     "RAY_SERVE_DIRECT_INGRESS_MIN_DRAINING_PERIOD_S": "5",
     # Ray would run replicas at a lower priority than its own bookkeeping.
     "RAY_worker_niceness": "0",
-    # Workers import Serve while they wait, side by side, and not one after another when needed.
-    "RAY_preload_python_modules": "ray.serve._private.replica",
+    # Ray would keep an idle worker for each CPU. A forked one is ready as soon as it is asked for.
+    "RAY_enable_worker_prestart": "0",
+    "RAY_prestart_worker_first_driver": "0",
     # Ray's own deadlines fail on a starved CPU. The start-up deadline covers all of them.
     "RAY_SERVE_PROXY_READY_CHECK_TIMEOUT_S": "300",
     "RAY_raylet_start_wait_time_s": "300",

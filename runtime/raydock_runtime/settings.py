@@ -1,6 +1,7 @@
 """The container's argument and variables, read once."""
 
 import math
+import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,7 +15,7 @@ _Number = TypeVar("_Number", int, float)
 LAST_PORT = 65535
 # HAProxy holds a timeout as a 32-bit count of milliseconds.
 _LONGEST_S = 24 * 86400
-_YES, _NO = ("1", "true", "yes", "on"), ("0", "false", "no", "off", "")
+_YES, _NO = ("1", "true", "yes", "on"), ("0", "false", "no", "off")
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,7 @@ class Settings:
     max_body_bytes: int
     max_queue: int
     replay: bool
+    fork: bool
     access_log: bool
     metrics_port: int | None
 
@@ -62,8 +64,8 @@ def read_settings(arguments: Sequence[str], environ: Mapping[str, str]) -> Setti
         bound = f", and {most} at most" if most < math.inf else ""
         raise RaydockError(f"{name} is {text!r}", f"Set it to {noun} above 0{bound}.")
 
-    def switch(name: str) -> bool:
-        text = environ.get(name, "").strip().lower()
+    def switch(name: str, default: bool = False) -> bool:
+        text = environ.get(name, "").strip().lower() or str(int(default))
         if text not in _YES + _NO:
             raise RaydockError(f"{name} is {environ[name]!r}", "Set it to 1 or 0.")
         return text in _YES
@@ -84,6 +86,7 @@ def read_settings(arguments: Sequence[str], environ: Mapping[str, str]) -> Setti
         max_body_bytes=number(contract.MAX_BODY_BYTES, int, 2**62) or 100 * 2**20,
         max_queue=number(contract.MAX_QUEUE, int, 20_000) or 1024,
         replay=switch(contract.REPLAY),
+        fork=switch(contract.FORK_WORKERS, default=sys.platform == "linux"),
         access_log=switch(contract.ACCESS_LOG),
         metrics_port=number(contract.METRICS_PORT, int, LAST_PORT),
     )

@@ -17,7 +17,8 @@ from raydock_runtime.findings import RaydockError
 from raydock_runtime.front.haproxy import Front
 from raydock_runtime.front.layout import Layout
 from raydock_runtime.log import log
-from raydock_runtime.messages import Message, Phase, Report, Vital
+from raydock_runtime.messages import Failure, Message, Phase, Report, Vital
+from raydock_runtime.output import merged_output
 from raydock_runtime.ray_environment import ray_environment
 from raydock_runtime.scratch import prune_logs, scratch_folder
 from raydock_runtime.settings import Settings, read_settings
@@ -30,23 +31,26 @@ def main(arguments: Sequence[str]) -> int:
     stop_signals: list[int] = []
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda received, _: stop_signals.append(received))
-    os.dup2(sys.stdout.fileno(), sys.stderr.fileno())
     processes.adopt_orphans()
-    try:
-        settings = read_settings(arguments, os.environ)
-        with scratch_folder() as scratch:
-            supervisor = Supervisor(settings, scratch)
-            try:
-                while not stop_signals:
-                    supervisor.tick()
-                log(f"{signal.Signals(stop_signals[0]).name} received")
-            finally:
-                supervisor.stop()
-    except RaydockError as error:
-        log(error)
-        return 1
-    log("stopped")
-    return 0
+    with merged_output():
+        try:
+            _supervise(read_settings(arguments, os.environ), stop_signals)
+        except RaydockError as error:
+            log(error)
+            return 1
+        log("stopped")
+        return 0
+
+
+def _supervise(settings: Settings, stop_signals: list[int]) -> None:
+    with scratch_folder() as scratch:
+        supervisor = Supervisor(settings, scratch)
+        try:
+            while not stop_signals:
+                supervisor.tick()
+            log(f"{signal.Signals(stop_signals[0]).name} received")
+        finally:
+            supervisor.stop()
 
 
 class Supervisor:
@@ -55,7 +59,6 @@ class Supervisor:
         self._scratch = scratch
         self._front: Front | None = None
         self._url = ""
-        self._vitals: list[Vital] = []
         self._applications: tuple[health.Application, ...] = ()
         self._loaded = False
         self._outage: str | None = None
@@ -67,6 +70,7 @@ class Supervisor:
         with theirs:
             command = [sys.executable, "-P", "-m", "raydock_runtime.driver", str(theirs.fileno())]
             self._driver = processes.spawn(command, self._environment, [theirs.fileno()])
+        self._vitals = [Vital("Ray's driver", self._driver.pid)]
         self._driver_line.send((settings, scratch))
 
     def tick(self) -> None:
@@ -88,7 +92,7 @@ class Supervisor:
         try:
             if self._front and self._front.process.poll() is None:
                 # With a Ray process or an application gone, what is waiting would wait in vain.
-                sound = self._driver.poll() is None and not self._dead_vital() and not self._outage
+                sound = not self._dead_vital() and not self._outage
                 if unfinished := self._front.drain(self._settings.drain_timeout if sound else 1):
                     log(f"warning: {unfinished} requests had not finished, and were cut off")
         finally:
@@ -97,8 +101,7 @@ class Supervisor:
     def _receive(self, message: Message) -> None:
         match message:
             case Phase(name):
-                self._end_phase()
-                self._phase = name
+                self._begin(name)
             case Layout():
                 token = self._environment["RAY_AUTH_TOKEN"]
                 self._front = Front(message, self._settings, self._scratch, token)
@@ -108,22 +111,24 @@ class Supervisor:
                 self._vitals.append(message)
             case Report(applications):
                 self._applications = applications
+            case Failure(findings):
+                log(f"failed while {self._phase}")
+                raise RaydockError.of(findings)
 
-    def _end_phase(self) -> None:
+    def _begin(self, phase: str) -> None:
         log(f"{self._phase} took {time.monotonic() - self._phase_began:.1f} s")
-        self._phase_began = time.monotonic()
+        self._phase, self._phase_began = phase, time.monotonic()
 
     def _dead_vital(self) -> Vital | None:
         return next((vital for vital in self._vitals if not processes.is_alive(vital.pid)), None)
 
     def _check_processes(self) -> None:
         if vital := self._dead_vital():
-            raise RaydockError(f"{vital.name} died", "If memory ran out, use a larger instance.")
-        if (status := self._driver.poll()) is not None:
-            doing = "serving" if self._loaded else self._phase
-            cause = f"signal {-status} ended Ray's driver" if status < 0 else "the cause is above"
-            raise RaydockError(f"failed while {doing}: {cause}")
-        processes.reap_orphans({self._driver.pid, *(vital.pid for vital in self._vitals)})
+            raise RaydockError(
+                f"{vital.name} died while {self._phase}",
+                "Any last words are above. If there are none, memory may have run out.",
+            )
+        processes.reap_orphans({vital.pid for vital in self._vitals})
 
     def _follow_applications(self, front: Front) -> None:
         applications = [health.without_the_dead(a, processes.is_alive) for a in self._applications]
@@ -136,7 +141,7 @@ class Supervisor:
             if outage or not all(application.loaded for application in applications):
                 return
             self._loaded = True
-            self._end_phase()
+            self._begin("serving")
             log(f"ready on {self._url} after {time.monotonic() - self._began:.1f} s")
         if outage != self._outage:
             log(f"unhealthy: {outage}" if outage else "healthy again")

@@ -18,8 +18,9 @@ function BodyLimit:start_analyze(txn, channel)
 end
 
 function BodyLimit:http_payload(txn, message)
-    self.seen = self.seen + message:input()
+    self.seen = self.seen + #(message:body(0) or "")
     if self.seen > limit then
+        filter.unregister_data_filter(self, message.channel)
         txn:done({status = 413, headers = {["content-type"] = {"application/json"}}, body = refusal})
     end
 end

@@ -1,0 +1,34 @@
+"""Fails when Ray changes something private that the runtime leans on."""
+
+import httpx
+
+from tests.runtime.harness import family, serving, write_package
+
+REPORTER = """
+    import os
+    import psutil
+    import ray
+    from ray import serve
+
+    ray.init()
+
+    @serve.deployment
+    def parent():
+        return {"parent": psutil.Process().parent().cmdline(), "cpus": ray.cluster_resources()["CPU"]}
+
+    app = parent.bind()
+"""
+
+
+def test_workers_are_forked_and_rays_unneeded_processes_are_absent(package):
+    with serving(write_package(package, REPORTER), RAYDOCK_NUM_CPUS="48") as runtime:
+        reply = httpx.get(runtime.url).json()
+        commands = [" ".join(process.cmdline()[:3]) for process in family(runtime)]
+    assert "raydock_runtime.fork_server.server" in reply["parent"]
+    assert reply["cpus"] == 48
+    assert [
+        c for c in commands if any(word in c.lower() for word in ("dashboard", "monitor"))
+    ] == []
+    assert len(commands) < 15
+    assert "Traceback" not in runtime.log_text()
+    assert "warning" not in runtime.log_text().lower()
