@@ -178,6 +178,28 @@ def test_code_that_cannot_be_followed_gets_a_note_and_never_an_error(package, co
     assert check_fit(read.demands, SMALL) == []
 
 
+@pytest.mark.parametrize(
+    ("patch", "gpus"),
+    [
+        ("import settings; settings.GPUS = 0", "settings.GPUS"),
+        ("from settings import ACTOR; ACTOR.clear()", "settings.ACTOR.get('gpus', 0)"),
+        ("import os; os.environ['GPUS'] = '0'", "int(os.environ['GPUS'])"),
+    ],
+)
+def test_a_value_that_another_module_patches_is_unknown(package, patch, gpus):
+    files = {
+        "settings.py": "GPUS = 1\nACTOR = {'gpus': 1}",
+        "model.py": "import os, settings\n"
+        + decorated(f"ray_actor_options={{'num_gpus': {gpus}}}"),
+    }
+
+    def gpus_asked(code):
+        root = package(code=f"{code}\nfrom model import app", files=files)
+        return [demand.gpus for demand in read_package(root, variables={"GPUS": "1"}).demands]
+
+    assert (gpus_asked(""), gpus_asked(patch)) == ([1], [0])
+
+
 def test_the_models_code_is_never_run(package, tmp_path):
     mark = tmp_path / "ran"
     assert read_package(package(code=f"open({str(mark)!r}, 'w')\n{DEPLOYMENT}")).demands

@@ -82,6 +82,14 @@ class Document:
         return trail
 
 
+class _Loader(yaml.SafeLoader):
+    def need_more_tokens(self) -> bool:
+        # The scanner slows with each open bracket, long before the parser's stack runs out.
+        if self.flow_level > MAX_DEPTH:
+            raise RecursionError
+        return bool(super().need_more_tokens())
+
+
 def read_document(path: Path) -> Document:
     """Reads a file that holds one YAML mapping, or raises `RaydockError` with the cause."""
     try:
@@ -92,7 +100,7 @@ def read_document(path: Path) -> Document:
     if len(content) > MAX_BYTES:
         raise _refusal(path, None, "is over 1 MiB", "Keep large data in a file of its own.")
     try:
-        loader = yaml.SafeLoader(content)
+        loader = _Loader(content)
     except yaml.reader.ReaderError as error:
         line = content[: error.position].count(b"\n") + 1
         raise _refusal(path, line, "is not UTF-8 text", "Save it as UTF-8.") from None

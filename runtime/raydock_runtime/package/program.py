@@ -49,6 +49,8 @@ class Program:
         self.findings: list[Finding] = []
         self._variables = variables
         self._modules: dict[str, Scope | None] = {}
+        # Modules that some file assigns into, as in `settings.GPUS = 0` or `os.environ[...] = `.
+        self._patched: tuple[str, ...] = ()
         self._steps = 0
 
     def module(self, name: str) -> Scope | None:
@@ -78,6 +80,8 @@ class Program:
         """The value behind an import, where the package defines it."""
         if not isinstance(value, Imported):
             return value
+        if value.name.startswith(self._patched) and not value.name.startswith("ray."):
+            return UNKNOWN
         owner, _, name = value.name.rpartition(".")
         if (module := self.module(owner)) is None:
             return value
@@ -114,7 +118,7 @@ class Program:
             case ast.Import(names=aliases):
                 for alias in aliases:
                     name = alias.name if alias.asname else alias.name.partition(".")[0]
-                    scope.bind(alias.asname or name, Imported(name))
+                    self._bind_import(alias.asname or name, name, scope)
             case ast.ImportFrom():
                 self._import_from(statement, scope)
             case (
@@ -144,14 +148,18 @@ class Program:
             if name == "*":
                 scope.open = True
 
+    def _bind_import(self, name: str, dotted: str, scope: Scope) -> None:
+        if name in scope.volatile:
+            spoil(self.resolve(Imported(dotted)))
+            self._patched += (f"{dotted}.",)
+        scope.bind(name, Imported(dotted))
+
     def _import_from(self, statement: ast.ImportFrom, scope: Scope) -> None:
         start = scope.package.rsplit(".", statement.level - 1)[0] if statement.level else ""
         owner = ".".join(filter(None, (start, statement.module)))
         for alias in statement.names:
             if alias.name != "*":
-                imported = Imported(f"{owner}.{alias.name}")
-                name = alias.asname or alias.name
-                scope.bind(name, self.resolve(imported) if name in scope.volatile else imported)
+                self._bind_import(alias.asname or alias.name, f"{owner}.{alias.name}", scope)
             elif module := self.module(owner):
                 scope.open |= module.open
                 for name in [name for name in module.names if not name.startswith("__")]:
