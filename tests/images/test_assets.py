@@ -37,8 +37,12 @@ def environment(root, *services, **keys):
     return Environment(name="Dev", root=root, region="us-west-2", services=named, **keys)
 
 
+def new_app():
+    return cdk.App(builtin_cloud_formation_validation=False, stack_traces=False)
+
+
 def service_stack(root, service):
-    stack, described = cdk.Stack(cdk.App(), "Service"), environment(root, service)
+    stack, described = cdk.Stack(new_app(), "Service"), environment(root, service)
     image = ServiceImage(stack, "Image", environment=described, service=described.services["s0"])
     image.grant_pull(iam.Role(stack, "Role", assumed_by=iam.ServicePrincipal("ec2.amazonaws.com")))
     cdk.CfnOutput(stack, "Uri", value=image.uri)
@@ -179,7 +183,7 @@ def test_the_variants_in_use_or_those_listed_are_published(root, services, liste
 
 
 def test_the_images_stack_copies_a_services_own_asset_under_both_tags(root):
-    stack = ImagesStack(cdk.App(), environment(root, ENDPOINT))
+    stack = ImagesStack(new_app(), environment(root, ENDPOINT))
     template = Template.from_stack(stack)
 
     assert list(image_assets(stack)) == [asset_of(root)[0]]
