@@ -39,7 +39,7 @@ jobs:
       - uses: actions/setup-node@v5
         with:
           node-version: 22
-      - run: pip install -r requirements.txt && npm ci
+      - run: pip install -r requirements.txt && npm install
       - name: Synthesise every environment
         run: |
           status=0
