@@ -28,7 +28,8 @@ class Digits:
         # Serve also imports this file just to find `app`. Only a replica should wait for torch.
         from model import DigitModel
 
-        self.model = DigitModel()
+        # Ray does not hide the machine's GPUs from a replica that asked for none.
+        self.model = DigitModel(use_gpu=NUM_GPUS > 0)
 
     async def __call__(self, request: Request) -> JSONResponse:
         # Check before batching: an exception inside a batch fails every request in it.

@@ -22,9 +22,8 @@ def build_network() -> nn.Module:
 
 
 class DigitModel:
-    def __init__(self) -> None:
-        # Ray shows a replica only the GPUs that it asked for.
-        self.device = "cuda" if torch.cuda.is_available() else "cpu"
+    def __init__(self, use_gpu: bool) -> None:
+        self.device = "cuda" if use_gpu and torch.cuda.is_available() else "cpu"
         self.network = build_network().to(self.device).eval()
         self.network.load_state_dict(torch.load(WEIGHTS, weights_only=True))
         self.predict([[0.0] * 64])  # The first call is slow, so make it before any client does.
