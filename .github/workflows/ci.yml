@@ -24,7 +24,6 @@ jobs:
       - uses: actions/setup-node@v5
         with:
           node-version: 22
-      - run: sudo apt-get update && sudo apt-get install --yes espeak-ng
       - run: make test
 
   synth:
