@@ -1,6 +1,5 @@
 """What serving and rehearsing share: a package on this machine, in this Python or in its image."""
 
-import re
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
@@ -41,14 +40,3 @@ def request_path(package: Path, arguments: Sequence[str], variables: Mapping[str
     ).config
     layout, _ = lay_out(settings, config, proxy_port=0, ray_metrics_port=0)
     return layout.invocation_route
-
-
-def missing_library(log: str) -> Finding | None:
-    """Tells a library that this Python lacks from one that the image would lack too."""
-    if not (missing := re.search(r"ModuleNotFoundError: No module named '(\w+)'", log)):
-        return None
-    return Finding(
-        "note",
-        f"without --docker the model runs in this Python, which has no {missing[1]}",
-        "If the image has it, install it here too. If not, add it to code/requirements.txt.",
-    )

@@ -8,11 +8,10 @@ import typer
 def init(
     folder: Annotated[Path, typer.Argument(help="Where to put it. Its name names the project.")],
 ) -> None:
-    """Create a project, with one light package that rehearses as it is.
+    """Create a project that rehearses as it is.
 
-    It holds the CDK app, `environments/dev.yaml` and `model_packages/hello`. Its
-    `requirements.txt` names the source that this Raydock was installed from. No file is ever
-    overwritten.
+    It holds the CDK app, `environments/dev.yaml` and one light package. Its `requirements.txt`
+    names the source that this Raydock was installed from. No file is ever overwritten.
     """
     from raydock.project import create_project
 

@@ -32,7 +32,7 @@ def load(
     timeout: options.Timeout = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print the report as JSON.")] = False,
 ) -> None:
-    """Send many requests at once, and report throughput, latency and errors.
+    """Measure throughput, latency and errors under load.
 
     Each caller sends its next request when its last is answered, and none is retried.
     Throughput and latency count good answers only. Ctrl-C stops early and still reports. The

@@ -34,11 +34,11 @@ def serve(
         bool, typer.Option("--docker", help="Build the image, and run that.")
     ] = False,
 ) -> None:
-    """Run a package on the production runtime, on loopback, until Ctrl-C.
+    """Run a package on the production runtime, on loopback.
 
-    Every route of every application is served, as on an EC2 host. On a machine with no GPU, the
-    package's GPU requests are dropped and it runs on the CPU. Without --docker, the model runs
-    in this Python and sees your shell's variables.
+    Every route of every application is served until Ctrl-C, as on an EC2 host. On a machine with
+    no GPU, the package's GPU requests are dropped and it runs on the CPU. Without --docker, the
+    model runs in this Python and sees your shell's variables.
     """
     from raydock.bundle import package_folder
     from raydock.client.request import find_sample

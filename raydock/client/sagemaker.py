@@ -1,9 +1,10 @@
 """Requests to SageMaker endpoints, through boto3."""
 
 import asyncio
+import threading
 import uuid
 from collections.abc import AsyncIterator, Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -12,6 +13,7 @@ from typing import Any
 import boto3
 from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError
+from urllib3.exceptions import HTTPError
 
 from raydock.client.exchange import RequestError, Send, logs_remedy, refusal
 from raydock.client.request import Request
@@ -99,8 +101,6 @@ def require_realtime_size(request: Request) -> None:
 
 
 def _clients(session: boto3.Session, connections: int, *services: str) -> list[Any]:
-    # boto3 blocks, so each request in flight needs a thread.
-    asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(connections))
     # A retry could run a request twice, and would hide errors from a load test.
     config = Config(
         max_pool_connections=connections,
@@ -122,15 +122,31 @@ def _arguments(endpoint: str, request: Request) -> dict[str, Any]:
 
 async def _call(logs: str, function: Callable[..., Any], *arguments: Any, **keywords: Any) -> Any:
     try:
-        return await asyncio.to_thread(function, *arguments, **keywords)
+        return await _in_thread(partial(function, *arguments, **keywords))
     except ClientError as error:
         reply = error.response
         if reply.get("OriginalStatusCode"):
             message = reply.get("OriginalMessage") or reply["Error"]["Message"]
             raise refusal(reply["OriginalStatusCode"], message, logs) from error
         raise RequestError(str(error), logs_remedy(logs), kind=reply["Error"]["Code"]) from error
-    except BotoCoreError as error:
+    # boto3 lets urllib3's own errors through when a stream breaks.
+    except (BotoCoreError, HTTPError) as error:
         raise RequestError(str(error), logs_remedy(logs), kind="connection") from error
+
+
+def _in_thread(function: Callable[[], Any]) -> "asyncio.Future[Any]":
+    """Python waits for an executor's threads at exit, which would hold up Ctrl-C and --timeout."""
+    outcome: Future[Any] = Future()
+    outcome.set_running_or_notify_cancel()
+
+    def run() -> None:
+        try:
+            outcome.set_result(function())
+        except Exception as error:
+            outcome.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    return asyncio.wrap_future(outcome)
 
 
 def _s3_object(location: str) -> dict[str, str]:

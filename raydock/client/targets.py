@@ -5,7 +5,7 @@ import sys
 from collections.abc import Callable
 
 from raydock import outputs
-from raydock.aws import Account
+from raydock.aws import Account, aws_errors
 from raydock.bundle import package_folder
 from raydock.client.exchange import Target
 from raydock.client.request import Request, find_sample, from_argument, from_file, from_stream
@@ -95,7 +95,26 @@ def _deployed(
         f"Forward its port, and use http://127.0.0.1:{contract.EC2_PORT} as the target:\n"
         f"  {stack[outputs.PORT_FORWARD]}"
     )
-    if outputs.URL not in stack:
-        raise RaydockError(f"{name} is a single host, with no address of its own", forward)
-    unreachable = f"Its load balancer answers only inside the VPC, to allow_from. {forward}"
-    return Url(stack[outputs.URL], logs, unreachable)
+    if outputs.URL in stack:
+        address = stack[outputs.URL]
+    elif (service := environment.services[name]).target == "ec2" and service.allow_from:
+        public = any(not addresses.is_private for addresses in service.allow_from)
+        address = _host_url(account, stack[outputs.AUTO_SCALING_GROUP], public)
+    else:
+        raise RaydockError(f"{name} has no allow_from, so nothing can reach it directly", forward)
+    return Url(address, logs, f"It answers only to the ranges in allow_from. {forward}")
+
+
+def _host_url(account: Account, group: str, public: bool) -> str:
+    filters = {"tag:aws:autoscaling:groupName": group, "instance-state-name": "running"}
+    with aws_errors(f"find the host of {group}"):
+        found = account.client("ec2").describe_instances(
+            Filters=[{"Name": name, "Values": [value]} for name, value in filters.items()]
+        )
+    hosts = [host for reservation in found["Reservations"] for host in reservation["Instances"]]
+    if not hosts:
+        raise RaydockError(f"{group} has no running host", "See `raydock status`.")
+    # During an update the newer of two hosts may still be loading its model.
+    host = min(hosts, key=lambda host: host["LaunchTime"])
+    address = (public and host.get("PublicIpAddress")) or host["PrivateIpAddress"]
+    return f"http://{address}:{contract.EC2_PORT}/"

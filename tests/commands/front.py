@@ -25,6 +25,8 @@ def event(payload, **headers):
 
 
 class Handler(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+
     def do_POST(self):
         _, _, endpoint, operation = self.path.split("/")
         body = self.rfile.read(int(self.headers["Content-Length"]))
@@ -60,15 +62,18 @@ class Handler(BaseHTTPRequestHandler):
 
     def stream(self, answer):
         self.send_response(200)
+        self.send_header("Transfer-Encoding", "chunked")
         self.end_headers()
         try:
-            for chunk in answer.iter_bytes():
-                self.wfile.write(event(chunk, message_type="event", event_type="PayloadPart"))
+            for part in answer.iter_bytes():
+                self.chunk(event(part, message_type="event", event_type="PayloadPart"))
         except httpx.TransportError:
             reason = json.dumps({"Message": "the stream broke"}).encode()
-            self.wfile.write(
-                event(reason, message_type="exception", exception_type="ModelStreamError")
-            )
+            self.chunk(event(reason, message_type="exception", exception_type="ModelStreamError"))
+        self.chunk(b"")
+
+    def chunk(self, data):
+        self.wfile.write(b"%x\r\n%s\r\n" % (len(data), data))
 
     def queue(self):
         bucket, key = self.headers["X-Amzn-SageMaker-InputLocation"][5:].split("/", 1)
@@ -86,7 +91,7 @@ class Handler(BaseHTTPRequestHandler):
 
     def reply(self, status, body, headers):
         self.send_response(status)
-        for name, value in {**headers, "Content-Length": len(body), "Connection": "close"}.items():
+        for name, value in {**headers, "Content-Length": len(body)}.items():
             self.send_header(name, str(value))
         self.end_headers()
         self.wfile.write(body)

@@ -122,6 +122,13 @@ def test_a_stream_is_printed_before_it_ends(target, tmp_path):
         assert process.stdout.read() == b"last\n"
 
 
+@pytest.mark.parametrize("target", ["url", "hello --stream"], indirect=True)
+def test_a_stream_that_breaks_keeps_what_came_and_fails(target):
+    shown = raydock("invoke", *target, "{}", "--route=/probe/broken", "--timeout=20")
+    assert (shown.status, shown.out) == (1, b"first\n")
+    assert "within 20 s" not in shown.err
+
+
 def test_an_async_call_that_is_given_up_on_has_said_where_its_answer_will_be():
     shown = raydock("invoke", "queued", "--route=/probe/slow", "--timeout=2")
     assert "The answer will be at s3://shop-dev-data/output/" in shown.err

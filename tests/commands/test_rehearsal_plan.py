@@ -1,6 +1,7 @@
 from raydock.catalog import instance
 from raydock.local import request_path
 from raydock.rehearsal.plan import plan
+from raydock.rehearsal.service import preview
 
 CPU, GPU, FOUR_GPUS = map(instance, ("ml.m5.2xlarge", "ml.g5.xlarge", "ml.g5.12xlarge"))
 
@@ -48,3 +49,9 @@ def test_a_hosts_sample_goes_to_its_only_application_or_the_route_that_is_set(tm
     assert request_path(tmp_path, [], {}) == "/translate"
     assert request_path(tmp_path, [], {"RAYDOCK_ROUTE": "/translate/de"}) == "/translate/de"
     assert request_path(tmp_path, ["serve"], {}) == "/invocations"
+
+
+def test_an_answer_is_shown_whole_cut_short_or_counted():
+    assert preview("grüß\n".encode()) == "grüß\n"
+    assert preview(b"a" * 5000) == "a" * 600 + "... (5,000 bytes)"
+    assert preview(b"\x89PNG\r\n\x1a\n") == "(8 bytes that are not text)"

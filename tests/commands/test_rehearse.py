@@ -24,6 +24,8 @@ services:
     app: model:app
     env: {GREETING: "it's $HOME, 100%"}
     secrets: {API_KEY: prod/key}
+jobs:
+  empty: {package: greedy, instance_type: g6.xlarge}
 """
 GREEDY = """\
 applications:
@@ -39,7 +41,8 @@ from ray import serve
 class Model:
     def __call__(self, request):
         print(os.environ["GREETING"], "on", ray.cluster_resources()["CPU"], "CPUs", flush=True)
-        return open("/opt/ml/model/absent.bin").read()
+        import weights_reader
+        return weights_reader.read("/opt/ml/model/weights.bin")
 
 app = Model.bind()
 """
@@ -103,7 +106,7 @@ def troubled(installed, tmp_path_factory):
 
 def test_every_service_is_tried_and_any_failure_withholds_the_deploy_command(troubled):
     assert troubled.returncode == 1
-    assert troubled.stdout.endswith("Failed: misfit, literal\n")
+    assert troubled.stdout.endswith("Failed: misfit, literal, empty\n")
     assert "cdk deploy" not in troubled.stdout
 
 
@@ -114,10 +117,11 @@ def test_every_service_is_tried_and_any_failure_withholds_the_deploy_command(tro
         pytest.param("its package is at s3://weights/model.tar.gz", id="a remote package"),
         pytest.param("so it runs on the CPU", id="the missing GPU"),
         pytest.param("the secret prod/key: API_KEY is unset", id="a secret"),
-        pytest.param("literal/model.py:9: warning: /opt/ml/model", id="the literal path"),
+        pytest.param("literal/model.py:10: warning: /opt/ml/model", id="the literal path"),
         pytest.param("Run with --docker", id="the remedy for the literal path"),
         pytest.param("it's $HOME, 100% on 4.0 CPUs", id="the template's variables and CPUs"),
-        pytest.param("FileNotFoundError", id="the model's traceback"),
+        pytest.param("import weights_reader", id="the model's traceback"),
+        pytest.param("this Python, which has no weights_reader", id="a library that is missing"),
     ],
 )
 def test_a_rehearsal_shows(troubled, expected):

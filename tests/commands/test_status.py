@@ -7,6 +7,7 @@ from moto.sagemaker.models import FakeEndpoint
 
 from raydock import status
 from raydock.aws import Account
+from raydock.client.targets import resolve
 from raydock.environment.loader import load_environment
 from tests.commands.account import deploy, endpoint, hosts
 from tests.commands.terminal import raydock
@@ -22,7 +23,7 @@ def deployed(aws):
     deploy("foundation")
     deploy("hello", endpoint("shop-dev-hello", 2))
     deploy("queued", endpoint("shop-dev-queued", 0))
-    deploy("host", hosts("shop-dev-host", 1))
+    deploy("host", hosts("shop-dev-host", 1), AutoScalingGroup="shop-dev-host", PortForward="ssm")
     deploy("retired", endpoint("shop-dev-retired", 1))
     deploy("removed", endpoint("shop-dev-removed", 1))
     boto3.client("sagemaker").delete_endpoint(EndpointName="shop-dev-removed")
@@ -93,6 +94,17 @@ def test_active_jobs_a_load_balancer_and_a_nat_gateway_bill(monkeypatch):
         ("front", "provisioned", True),
         ("nat-0abc", "provisioned", True),
     ]
+
+
+@pytest.mark.parametrize(
+    ("addresses", "key"), [("10.0.0.0/8", "PrivateIpAddress"), ("0.0.0.0/0", "PublicIpAddress")]
+)
+def test_a_host_is_called_at_the_address_that_allow_from_can_reach(project, addresses, key):
+    file = project / "environments/dev.yaml"
+    file.write_text(file.read_text().replace("  host: {", f"  host: {{allow_from: [{addresses}], "))
+    [reservation] = boto3.client("ec2").describe_instances()["Reservations"]
+    target, _ = resolve("host", "{}", "dev")
+    assert target.address == f"http://{reservation['Instances'][0][key]}:8000/"
 
 
 @pytest.mark.parametrize("command", [["status"], ["invoke", "hello"], ["load", "hello"]])
