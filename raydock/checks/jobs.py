@@ -10,7 +10,7 @@ from raydock.bundle import package_folder
 from raydock.bundle.contents import IGNORE_FILE, contents
 from raydock.checks.environment import entry_document
 from raydock.environment import Environment, Job
-from raydock.environment.platform import Problem, placement_problem
+from raydock.environment.platform import Problem, placement_problem, variable_problems
 from raydock_runtime import contract
 from raydock_runtime.batch.node import TOKEN
 from raydock_runtime.batch.plan import check_hardware
@@ -31,8 +31,9 @@ def check_job_package(root: Path) -> list[Finding]:
 
 def check_job(environment: Environment, name: str) -> list[Finding]:
     """Every finding for one job. It does not raise for the user's mistakes."""
-    job, findings = environment.jobs[name], []
-    problems = [*_reserved_variables(job)]
+    job = environment.jobs[name]
+    findings: list[Finding] = []
+    problems = [*variable_problems(job), *_reserved_variables(job)]
     machine = _machine(environment, job, problems)
     try:
         with package_folder(environment.package_path(job), skim=True) as root:
@@ -51,7 +52,7 @@ def check_job(environment: Environment, name: str) -> list[Finding]:
 
     entry = entry_document(environment)
     for problem in problems:
-        line = entry and entry.line(("jobs", name, *problem.key))
+        line = entry.line(("jobs", name, *problem.key)) if entry else None
         message = f"{name}: {problem.message}"
         findings.append(Finding(problem.severity, message, problem.remedy, environment.path, line))
     return findings

@@ -28,9 +28,13 @@ def started(package, input, output, *arguments, program=DESK, **variables):
             yield process
         finally:
             if process.poll() is None:
-                for each in (*psutil.Process(process.pid).children(recursive=True), process):
-                    with suppress(psutil.NoSuchProcess):
-                        each.kill()
+                kill([*psutil.Process(process.pid).children(recursive=True), process])
+
+
+def kill(processes):
+    for process in processes:
+        with suppress(psutil.NoSuchProcess):
+            process.kill()
 
 
 def ended(process, status=0):

@@ -23,6 +23,8 @@ _POLL_SECONDS = 0.5
 _MISSES_BEFORE_LEAVING = 4
 _DEFAULTS = {
     "RAY_OBJECT_STORE_ALLOW_SLOW_STORAGE": "1",
+    # Ray would run the engine at a lower priority than its own bookkeeping.
+    "RAY_worker_niceness": "0",
     "RAY_raylet_start_wait_time_s": "300",
     # Ray's core logs a false alarm about every pool whose restarts are limited.
     "RAY_BACKEND_LOG_LEVEL": "fatal",

@@ -2,6 +2,7 @@
 
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
@@ -70,8 +71,9 @@ def finish(work: Work, machine: Resources, nodes: int) -> str:
     plan = make_plan(spec, machine, nodes, left, continuous=engine.continuous)
     say(f"{left:,} of {work.total:,} rows to do: {spec.model} on {plan.replicas} x {spec.engine}")
     started, now = time.monotonic(), Tally()
-    with progress(work.earlier, work.total) as show:
-        for tally in run_pipeline(work.source, work.missing, work.replica, plan):
+    tallies = run_pipeline(work.source, work.missing, work.replica, plan)
+    with progress(work.earlier, work.total) as show, closing(tallies):
+        for tally in tallies:
             now += tally
             show(work.earlier + now)
             require_enough_answers(work.earlier + now, work.total, spec.max_error_rate)

@@ -7,7 +7,7 @@ input's values reach the output untouched by its conversions.
 import logging
 import pickle
 import warnings
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from typing import Any
 
 import pyarrow as pa
@@ -32,7 +32,7 @@ _RESUME = "Finished rows are kept: the same command goes on from there."
 
 def run_pipeline(
     source: Source, missing: list[range], replica: Replica, plan: Plan
-) -> Iterator[Tally]:
+) -> Generator[Tally, None, None]:
     """Answers the `missing` rows, and yields each part's tally once it is saved."""
     engine, spec = replica.engine, replica.engine.spec
     _configure(spec)
@@ -44,6 +44,7 @@ def run_pipeline(
     outcomes = ray.data.read_datasource(reader, override_num_blocks=1, num_cpus=0).map_batches(
         _Actor,
         fn_constructor_args=(ray.cloudpickle.dumps(replica),),
+        batch_size=1,
         batch_format="pyarrow",
         compute=ActorPoolStrategy(
             size=plan.replicas,
@@ -55,7 +56,9 @@ def run_pipeline(
         **options,
     )
     try:
-        for block in outcomes.iter_batches(batch_size=None, batch_format="pyarrow"):
+        for block in outcomes.iter_batches(
+            batch_size=None, batch_format="pyarrow", prefetch_batches=0
+        ):
             outcome = _unwrap(block)
             if isinstance(outcome, RaydockError):
                 raise outcome

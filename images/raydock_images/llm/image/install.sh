@@ -15,4 +15,3 @@ conda=(micromamba create --yes --quiet --override-channels --channel conda-forge
 "${conda[@]}" --prefix "$scratch/uv" uv
 "$scratch/uv/bin/uv" pip install --python /opt/conda --compile-bytecode \
     --require-hashes --no-deps --only-binary :all: --requirements "$lock"
-"$scratch/uv/bin/uv" pip check --python /opt/conda

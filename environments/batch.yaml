@@ -1,0 +1,8 @@
+# A batch job, which holds no instance until a run is submitted:
+#   raydock batch submit batch summaries --input model_packages/summaries/articles.jsonl --follow
+region: us-west-2
+
+jobs:
+  summaries:
+    package: model_packages/summaries
+    instance_type: g6.xlarge
