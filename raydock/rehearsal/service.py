@@ -27,7 +27,9 @@ from raydock_runtime.findings import Finding, RaydockError
 from raydock_runtime.machine import count_gpus
 
 SHOWN_BYTES = 600
-SHOWN_LOG_LINES = 30
+SHOWN_LOG_LINES = 60
+# A replica sends its 500 first, and logs the traceback after.
+TRACEBACK_SECONDS = 1
 
 
 @dataclass(frozen=True)
@@ -110,8 +112,7 @@ class ServiceRehearsal:
             with self.screen.step(f"Sending {sample.name}"):
                 ask(Url(runtime.url + path, unreachable=""), request, answer.extend, timeout)
         except RequestError as error:
-            # A replica's traceback may still be on its way to the log.
-            runtime.stop()
+            time.sleep(TRACEBACK_SECONDS)
             lines = runtime.log_text()[logged:].splitlines()[-SHOWN_LOG_LINES:]
             remedy = "\n  ".join((f"That was {sample.name}, sent to {path}. Logged since:", *lines))
             raise RaydockError(error.findings[0].message, remedy) from error
