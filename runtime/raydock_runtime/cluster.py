@@ -21,6 +21,7 @@ from raydock_runtime.messages import Message, Phase, Report, Vital
 from raydock_runtime.plan import Plan, report
 from raydock_runtime.serve_config import without_gpus
 
+_THREADS = "OMP_NUM_THREADS"
 _STARTING_POLL_S = 0.05
 _SERVING_POLL_S = 0.5
 
@@ -34,8 +35,12 @@ def run_cluster(plan: Plan, send: Callable[[Message], None]) -> NoReturn:
     # Replicas inherit the working folder.
     os.chdir(package)
     import_path = [str(package), str(package / contract.CODE_DIR)]
+    if plan.threads:
+        threads = os.environ.setdefault(_THREADS, str(plan.threads))
+        log(f"each replica computes with {_THREADS}={threads}")
     worker_command = [sys.executable]
-    if plan.settings.fork:
+    # NumPy fixes its threads on import, so workers can share one import only if they share those.
+    if plan.settings.fork and _THREADS in os.environ:
         worker_command = start_fork_server(plan.scratch, on_process)
     ray_private.start_ray(
         cpus=int(plan.resources.cpus),

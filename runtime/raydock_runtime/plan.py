@@ -23,7 +23,7 @@ class Plan:
     config: dict[str, Any]
     layout: Layout
     resources: Resources
-    demands: tuple[Demand, ...]
+    threads: int | None
     requirements: Path | None
     # What has been said already, so that the check after import does not say it again.
     findings: tuple[Finding, ...]
@@ -37,7 +37,8 @@ def make_plan(settings: Settings, scratch: Path) -> Plan:
         variables=os.environ,
     )
     # A note says what only running the code can tell, and it is about to run.
-    report(finding for finding in package.findings if finding.severity != "note")
+    doubts = [finding for finding in package.findings if finding.severity == "note"]
+    report(finding for finding in package.findings if finding not in doubts)
 
     gpus = 0 if settings.cpu_only else machine.count_gpus()
     resources = Resources(
@@ -60,17 +61,13 @@ def make_plan(settings: Settings, scratch: Path) -> Plan:
     if settings.cpu_only:
         log(f"{contract.CPU_ONLY} is set: every GPU request is dropped")
         config = without_gpus(config)
-    threads = threads_per_replica(package.demands, machine.count_cores())
-    if threads and "OMP_NUM_THREADS" not in os.environ:
-        log(f"each replica computes on {threads} threads (OMP_NUM_THREADS)")
-        os.environ["OMP_NUM_THREADS"] = str(threads)
     return Plan(
         settings=settings,
         scratch=scratch,
         config=config,
         layout=layout,
         resources=resources,
-        demands=package.demands,
+        threads=None if doubts else threads_per_replica(package.demands, machine.count_cores()),
         requirements=package.requirements,
         findings=tuple(findings),
     )
@@ -93,9 +90,11 @@ def report(findings: Iterable[Finding]) -> None:
 def threads_per_replica(demands: Sequence[Demand], cores: int) -> int | None:
     """An even share of the cores, where Ray would give each replica one and leave the rest idle.
 
-    None leaves it to Ray, which follows `num_cpus`: right where a package has asked for several.
+    A package that asks for several CPUs gets Ray's rule, a thread for each. None means that no
+    one number is right for all its deployments.
     """
-    replicas = sum(demand.max_replicas for demand in demands if demand.cpus >= 1 or demand.gpus)
-    if not replicas or any(demand.cpus > 1 for demand in demands) or cores < 2 * replicas:
-        return None
-    return cores // replicas
+    heavy = [demand for demand in demands if demand.cpus >= 1 or demand.gpus] or demands
+    asked = {max(1, int(demand.cpus)) for demand in heavy}
+    if asked == {1}:
+        return max(1, cores // max(1, sum(demand.max_replicas for demand in heavy)))
+    return asked.pop() if len(asked) == 1 else None

@@ -16,7 +16,7 @@ _DEFAULTS = {
     "RAY_SERVE_DIRECT_INGRESS_MIN_DRAINING_PERIOD_S": "5",
     # Ray would run replicas at a lower priority than its own bookkeeping.
     "RAY_worker_niceness": "0",
-    # Ray would keep an idle worker for each CPU. A forked one is ready as soon as it is asked for.
+    # Ray would start an idle worker for each CPU, however few the replicas.
     "RAY_enable_worker_prestart": "0",
     "RAY_prestart_worker_first_driver": "0",
     # Ray's own deadlines fail on a starved CPU. The start-up deadline covers all of them.

@@ -25,8 +25,9 @@ def zoo(tmp_path_factory):
     for name in OUR_NAMES + NAMES_THAT_RAY_NEEDS:
         (package / f"{name}.py").touch()
     metrics_port = str(free_port())
+    variables = {"RAYDOCK_NUM_CPUS": "2", "OMP_NUM_THREADS": "1"}
     with (
-        serving(package, RAYDOCK_METRICS_PORT=metrics_port, RAYDOCK_NUM_CPUS="2") as runtime,
+        serving(package, RAYDOCK_METRICS_PORT=metrics_port, **variables) as runtime,
         httpx.Client(base_url=runtime.url, timeout=120) as runtime.client,
     ):
         runtime.package, runtime.metrics = package, f"http://127.0.0.1:{metrics_port}/metrics"

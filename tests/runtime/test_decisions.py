@@ -142,8 +142,9 @@ def test_gpus_are_counted_with_nvidia_smi(tmp_path, script, visible, gpus):
     [
         ([Demand("one")], 8),
         ([Demand("light", cpus=0.1), Demand("heavy", max_replicas=2)], 4),
-        ([Demand("many", max_replicas=5)], None),
-        ([Demand("asks", cpus=2)], None),
+        ([Demand("many", max_replicas=9)], 1),
+        ([Demand("asks", cpus=2)], 2),
+        ([Demand("asks", cpus=2), Demand("does not")], None),
         ([], None),
     ],
 )

@@ -14,7 +14,8 @@ REPORTER = """
 
     @serve.deployment
     def parent():
-        return {"parent": psutil.Process().parent().cmdline(), "cpus": ray.cluster_resources()["CPU"]}
+        command = psutil.Process().parent().cmdline()
+        return {"parent": command, "cpus": ray.cluster_resources()["CPU"]}
 
     app = parent.bind()
 """
@@ -23,6 +24,8 @@ REPORTER = """
 def test_workers_are_forked_and_rays_unneeded_processes_are_absent(package):
     with serving(write_package(package, REPORTER), RAYDOCK_NUM_CPUS="48") as runtime:
         reply = httpx.get(runtime.url).json()
+        [server] = [process for process in family(runtime) if process.cmdline() == reply["parent"]]
+        assert server.num_threads() == 1
         commands = [" ".join(process.cmdline()[:3]) for process in family(runtime)]
     assert "raydock_runtime.fork_server.server" in reply["parent"]
     assert reply["cpus"] == 48

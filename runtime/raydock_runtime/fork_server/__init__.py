@@ -20,5 +20,7 @@ def start_fork_server(scratch: Path, on_process: Callable[[str, int], None]) -> 
     # Bound here, so that a worker asked for while the server still imports waits its turn.
     with socket.create_server(address, family=socket.AF_UNIX, backlog=1024) as listener:
         server = [sys.executable, "-P", "-m", f"{__name__}.server", str(listener.fileno())]
-        on_process("fork server", spawn(server, os.environ, [listener.fileno()]).pid)
+        # Arrow's allocator would start a thread on import, and a fork is safe only with none.
+        environment = {**os.environ, "JE_ARROW_MALLOC_CONF": "background_thread:false"}
+        on_process("fork server", spawn(server, environment, [listener.fileno()]).pid)
     return [sys.executable, "-IS", str(Path(__file__).with_name("client.py")), address]
