@@ -6,7 +6,8 @@ UV := $(BIN)/uv
 unexport PYTHONDONTWRITEBYTECODE
 export CDK_DISABLE_CLI_TELEMETRY := true
 
-.PHONY: setup demo test lint test-images test-vllm bench bench-faults bench-batch lock lock-images lock-llm tools
+.PHONY: setup demo test lint test-images test-vllm references tools
+.PHONY: bench bench-faults bench-batch bench-desk lock lock-images lock-llm
 
 setup: .venv/installed node_modules/.package-lock.json
 
@@ -37,7 +38,15 @@ bench-faults: setup
 	$(BIN)/python -m benchmarks.faults
 
 bench-batch: setup
-	$(BIN)/python -m benchmarks.batch
+	$(BIN)/python benchmarks/batch.py
+
+bench-desk: setup
+	$(BIN)/python benchmarks/desk.py
+
+references: setup
+	$(BIN)/python -m raydock.environment.schema > docs/environment.schema.json
+	$(BIN)/python -m tests.commands.reference
+	$(BIN)/python -m tests.stacks.reference
 
 lock: setup
 	$(UV) pip compile --quiet --upgrade --universal --python-version 3.11.4 --no-header \

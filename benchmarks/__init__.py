@@ -1,0 +1,1 @@
+"""Measurements. Each reports ratios from one run, since rates drift between runs."""

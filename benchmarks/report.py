@@ -1,0 +1,107 @@
+"""The samples of `benchmarks.peers` as tables and a chart."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from statistics import median
+from typing import NamedTuple
+
+from benchmarks.servers import LITSERVE, RAYDOCK, STOCK, TUNED
+
+# Each repeat's value, by measure and then by peer.
+Samples = dict[str, dict[str, list[float]]]
+
+ECHO_1 = "Echo, 1 connection (req/s)"
+ECHO_32 = "Echo, 32 connections (req/s)"
+ECHO_256 = "Echo, 256 connections (req/s)"
+P99 = "Echo, p99 at 32 connections (ms)"
+LARGE = "Echo, 5 MB body, 4 connections (req/s)"
+START = "Start to first answer (s)"
+MEMORY = "Memory (MB)"
+PLAIN = "DistilBERT, plain pipeline (req/s)"
+BATCHED = "DistilBERT, sentiment package (req/s)"
+ONE_TAGGER = "entities, one tagger (req/s)"
+TWO_TAGGERS = "entities, two taggers (req/s)"
+HELP = "raydock --help (s)"
+CHECK = "raydock check dev (s)"
+IN_PROCESS = "no server"
+
+_CHARTED = (ECHO_32, P99, START, MEMORY, PLAIN, BATCHED)
+
+
+class Target(NamedTuple):
+    measure: str
+    # The measure and peer that Raydock's value is divided by, if any.
+    base: tuple[str, str] | None
+    least: float = 0
+    most: float = float("inf")
+
+
+TARGETS = (
+    Target(ECHO_32, (ECHO_32, STOCK), least=20),
+    Target(ECHO_32, (ECHO_32, TUNED), least=0.95),
+    Target(ECHO_32, (ECHO_32, LITSERVE), least=1),
+    Target(P99, (P99, TUNED), most=1),
+    Target(START, (START, STOCK), most=0.6),
+    Target(MEMORY, (MEMORY, STOCK), most=0.75),
+    Target(PLAIN, (PLAIN, STOCK), least=2),
+    Target(BATCHED, (PLAIN, STOCK), least=8),
+    Target(BATCHED, (BATCHED, IN_PROCESS), least=0.85),
+    Target(HELP, None, most=0.3),
+    Target(CHECK, None, most=3),
+)
+
+
+def table(samples: Samples) -> str:
+    """Medians, with the least and the most in brackets."""
+
+    def cell(values: list[float] | None) -> str:
+        if not values:
+            return ""
+        return f"{_figure(median(values))} ({_figure(min(values))} to {_figure(max(values))})"
+
+    peers = list(dict.fromkeys(peer for row in samples.values() for peer in row))
+    rows = ([name, *(cell(row.get(peer)) for peer in peers)] for name, row in samples.items())
+    return markdown(["Measure", *peers], rows)
+
+
+def targets(samples: Samples) -> str:
+    rows = []
+    for measure, base, least, most in TARGETS:
+        if measure in samples:
+            value, against = median(samples[measure][RAYDOCK]), ""
+            if base:
+                value /= median(samples[base[0]][base[1]])
+                against = base[1] if base[0] == measure else f"plain pipeline on {base[1]}"
+            goal = f"{least:g} or more" if least else f"{most:g} or less"
+            met = "met" if least <= value <= most else "missed"
+            rows.append([measure, against, f"{value:.2f}", goal, met])
+    return markdown(["Measure", "Divided by", "Raydock", "Target", "Result"], rows)
+
+
+def draw(samples: Samples, file: Path) -> None:
+    from matplotlib.figure import Figure
+
+    figure = Figure(figsize=(11, 7.5), layout="constrained")
+    for position, measure in enumerate([name for name in _CHARTED if name in samples], 1):
+        row, axes = samples[measure], figure.add_subplot(3, 2, position)
+        middles = [median(values) for values in row.values()]
+        below = [median(values) - min(values) for values in row.values()]
+        above = [max(values) - median(values) for values in row.values()]
+        colours = ["#0b6fa4" if peer == RAYDOCK else "#b8bec4" for peer in row]
+        bars = axes.barh(list(row), middles, xerr=[below, above], color=colours)
+        axes.bar_label(bars, [_figure(middle) for middle in middles], padding=4)
+        better = "more" if "req/s" in measure else "less"
+        axes.set_title(f"{measure}: {better} is better", loc="left", fontsize=10)
+        axes.invert_yaxis()
+        axes.margins(x=0.15)
+        axes.spines[["top", "right"]].set_visible(False)
+    figure.savefig(file, dpi=90)
+
+
+def markdown(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    lines = [header, ["---"] * len(header), *rows]
+    return "\n".join(f"| {' | '.join(map(str, line))} |" for line in lines)
+
+
+def _figure(value: float) -> str:
+    return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"

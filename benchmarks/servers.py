@@ -1,0 +1,99 @@
+"""Starts Raydock or a peer on loopback, and measures its start and its memory."""
+
+import json
+import os
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import httpx
+import psutil
+
+from raydock.launch import Launch, local_launch, running
+from raydock_runtime.isolation import isolated_environment
+from raydock_runtime.machine import LOOPBACK, free_port
+from raydock_runtime.package import read_package
+from raydock_runtime.processes import adopt_orphans, kill_descendants
+from raydock_runtime.serve_config import without_gpus
+
+APPS = Path(__file__).with_name("apps")
+
+RAYDOCK = "Raydock"
+RAYDOCK_UNSAFE = "Raydock, unsafe switch"
+STOCK = "stock serve run"
+TUNED = "tuned serve run"
+LITSERVE = "LitServe"
+UVICORN = "bare uvicorn"
+
+_UNSAFE = {"RAY_SERVE_THROUGHPUT_OPTIMIZED": "1"}
+_OPTIONS = {RAYDOCK_UNSAFE: _UNSAFE, TUNED: {"RAY_SERVE_ENABLE_HA_PROXY": "1", **_UNSAFE}}
+_PATIENCE_S = 300
+
+
+@dataclass(frozen=True)
+class Server:
+    url: str
+    pid: int
+    first_answer_s: float
+
+
+@contextmanager
+def server(peer: str, package: Path, body: Any) -> Iterator[Server]:
+    """Serves `package`, or the peer's own form of it, until it has answered `body` once."""
+    adopt_orphans()
+    with tempfile.TemporaryDirectory(dir="/tmp") as folder, httpx.Client(timeout=60) as client:
+        launch, path = _launch(peer, package, Path(folder))
+        began = time.monotonic()
+        try:
+            with running(launch, Path(folder) / "log") as runtime:
+                while not _answers(client, launch.url + path, body):
+                    if runtime.process.poll() is not None or time.monotonic() > began + _PATIENCE_S:
+                        sys.exit(f"{peer} did not start:\n{runtime.log_text()}")
+                    time.sleep(0.05)
+                yield Server(launch.url + path, runtime.process.pid, time.monotonic() - began)
+                kill_descendants()
+        finally:
+            kill_descendants()
+
+
+def memory_mb(pid: int) -> float:
+    """The proportional set size of a process and all its descendants."""
+    total = 0
+    for process in [psutil.Process(pid), *psutil.Process(pid).children(recursive=True)]:
+        with suppress(psutil.NoSuchProcess):
+            total += process.memory_full_info().pss
+    return total / 1e6
+
+
+def _answers(client: httpx.Client, url: str, body: Any) -> bool:
+    try:
+        return client.post(url, json=body).status_code == 200
+    except httpx.TransportError:
+        return False
+
+
+def _launch(peer: str, package: Path, scratch: Path) -> tuple[Launch, str]:
+    variables = {"CUDA_VISIBLE_DEVICES": "", **_OPTIONS.get(peer, {})}
+    if peer in (RAYDOCK, RAYDOCK_UNSAFE):
+        launch = local_launch(package, ["serve"], {**variables, "RAYDOCK_CPU_ONLY": "1"})
+        return launch, "/invocations"
+
+    port = free_port()
+    environment = {**isolated_environment(scratch, os.environ), **variables}
+    if peer == LITSERVE:
+        arguments, path = ["-m", "benchmarks.apps.lit", str(port), package.name], "/predict"
+    elif peer == UVICORN:
+        arguments, path = ["-m", "benchmarks.apps.bare", str(port)], "/"
+    else:
+        config = without_gpus(read_package(package).config)
+        config["http_options"] = {"host": LOOPBACK, "port": port}
+        (scratch / "config.yaml").write_text(json.dumps(config))
+        environment |= {"PYTHONPATH": str(package), "RAY_TMPDIR": str(scratch)}
+        serve = str(Path(sys.executable).with_name("serve"))
+        arguments, path = [serve, "run", "--address=local", str(scratch / "config.yaml")], "/"
+    return Launch([sys.executable, *arguments], environment, port, sagemaker=False), path
