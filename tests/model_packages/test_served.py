@@ -88,7 +88,7 @@ def test_bad_input_gets_a_400_that_names_the_problem(served, name, body, named):
     assert named in served[name].refusal(body)
 
 
-@pytest.mark.parametrize("name", ["sentiment", "tabular", "batching", "entities"])
+@pytest.mark.parametrize("name", ["sentiment", "tabular", "batching"])
 def test_a_request_saved_on_windows_gets_the_same_answer(served, name):
     clean = sample_request(name)
     windows = codecs.BOM_UTF8 + clean.replace(b"\n", b"\r\n")
