@@ -7,8 +7,12 @@ from constructs import Construct
 
 from raydock import catalog
 from raydock.environment import Job
+from raydock_stacks.findings import accept
 from raydock_stacks.network_stack import Placement
 
+_AGENT_POLICY = (
+    "arn:<AWS::Partition>:iam::aws:policy/service-role/AmazonEC2ContainerServiceforEC2Role"
+)
 _Reason = batch.JobStateTimeLimitActionsReason
 # A run that cannot start would otherwise wait for ever, and block those behind it.
 _PATIENCE = {
@@ -45,6 +49,7 @@ class JobQueue(Construct):
             minv_cpus=0,
             maxv_cpus=instance.cpus * job.nodes * job.parallel_runs,
         )
+        accept(compute, f"IAM4[Policy::{_AGENT_POLICY}]", "AWS keeps it current with its agent.")
         # Without a version, Batch keeps the template's first one whatever is deployed later.
         resource = compute.node.default_child
         assert isinstance(resource, batch.CfnComputeEnvironment)

@@ -42,7 +42,9 @@ class JobStack(EnvironmentStack):
         except RaydockError as error:
             report(self, error.findings)
             return
-        package = s3_assets.Asset(self, "Package", path=str(archive)).s3_object_url
+        asset = s3_assets.Asset(self, "Package", path=str(archive))
+        # Without an account, s3_object_url is one token, which a grant cannot take apart.
+        package = f"s3://{asset.s3_bucket_name}/{asset.s3_object_key}"
         own_folder = data_folder(foundation.bucket.bucket_name, name)
 
         role = iam.Role(self, "Role", assumed_by=iam.ServicePrincipal("ecs-tasks.amazonaws.com"))

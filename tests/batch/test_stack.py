@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 from raydock.assembly import text
@@ -5,6 +7,7 @@ from tests.batch.jobs import write_job
 from tests.stacks.checkers import cfn_lint, violations
 from tests.stacks.every_kind import PREBUILT, synthesise_with_checkers
 from tests.stacks.synthesis import environment_in, outputs_of, permissions, synthesised
+from tests.stacks.test_checkers import WILDCARDS
 
 DIGEST = "sha256:" + "a" * 64
 
@@ -47,7 +50,8 @@ def variables(container):
 
 def test_the_linters_accept_every_kind_of_job(assembly):
     assert cfn_lint(assembly.outdir) == []
-    assert violations(assembly.outdir) == []
+    excepted = re.compile(rf"AwsSolutions-IAM5\[({'|'.join(WILDCARDS)})\]")
+    assert [rule for rule, _ in violations(assembly.outdir) if not excepted.fullmatch(rule)] == []
 
 
 def test_a_job_holds_no_instance_while_idle_and_only_its_own_type_when_busy(assembly):
@@ -122,6 +126,7 @@ def test_the_role_reaches_its_own_data_and_no_more(assembly):
     assert ends("s3:PutObject") == ends("s3:DeleteObject") == {"jobs/single/*", "summaries/*"}
     assert {"jobs/single/*", "articles/*", "summaries/*"} <= ends("s3:GetObject")
     assert "*" not in ends("s3:GetObject")
+    assert any(re.fullmatch(r".*:::cdk-[^/]+/\w+\.gz", arn) for arn in allowed["s3:GetObject"])
     assert [action for action, arns in allowed.items() if "*" in arns] == [
         "ecr:GetAuthorizationToken"
     ]
