@@ -1,6 +1,6 @@
 """What a batch job costs with an engine that costs nothing, beside Ray Data written by hand.
 
-    python benchmarks/batch.py [--rows 1000000]
+    python benchmarks/batch.py [--rows 1000000] [--against fused|staged]
 
 Each contender is a process of its own, timed from its start to its exit, Ray's start included.
 """
@@ -131,6 +131,7 @@ def measure(name: str, count: int) -> Cost:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, default=1_000_000)
+    parser.add_argument("--against", choices=("fused", "staged"), default="fused")
     parser.add_argument("--as", dest="contender", nargs=3, help=argparse.SUPPRESS)
     arguments = parser.parse_args()
     if arguments.contender:
@@ -143,9 +144,8 @@ def main() -> None:
         f"Ten times the rows: {large.seconds / small.seconds:.1f} x the time, "
         f"{large.megabytes / small.megabytes:.2f} x the memory"
     )
-    for name in ("fused", "staged"):
-        script = measure(name, arguments.rows)
-        print(f"Raydock's rate is {script.seconds / large.seconds:.0%} of the {name} script's")
+    script = measure(arguments.against, arguments.rows)
+    print(f"Raydock's rate is {script.seconds / large.seconds:.0%} of the script's")
     return None
 
 

@@ -40,4 +40,4 @@ def run(
 
 def require_batch_extra() -> None:
     if not all(map(find_spec, ("pyarrow", "pandas"))):
-        raise RaydockError("batch jobs need Ray Data", "pip install 'raydock[batch]'")
+        raise RaydockError("batch jobs need Ray Data", "pip install 'ray[data]' datasets")

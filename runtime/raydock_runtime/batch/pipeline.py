@@ -4,6 +4,7 @@ A run travels as one pickled cell, so that Ray Data neither splits nor merges ru
 input's values reach the output untouched by its conversions.
 """
 
+import gc
 import logging
 import pickle
 import warnings
@@ -81,6 +82,8 @@ def _configure(spec: JobSpec) -> None:
     context = DataContext.get_current()
     context.enable_progress_bars = context.print_on_execution_start = False
     context.raise_original_map_exception = True
+    # Ray would start and join a thread for every part, to fill in a statistic.
+    context.memory_usage_poll_interval_s = None
     # Any block is over this size, so each one is passed on at once.
     context.target_max_block_size = 1
     limits = context.execution_options.resource_limits
@@ -121,6 +124,8 @@ class _Actor:
             self._replica.load()
         except RaydockError as error:
             self._failure = error
+        # Each part's many small objects set off full collections, which need not walk the model.
+        gc.freeze()
 
     async def __call__(self, block: pa.Table) -> pa.Table:
         rows = self._failure or _unwrap(block)
