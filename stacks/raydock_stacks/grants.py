@@ -26,6 +26,8 @@ def s3_arn(path: str) -> str:
 def grant_read(role: iam.IRole, uris: Iterable[str]) -> None:
     """Lets `role` list and read the object or folder at each URI, and not its neighbours."""
     for uri in uris:
+        if not uri.startswith("s3://"):
+            raise ValueError(f"{uri} must be spelt s3://BUCKET/KEY, with tokens only for the parts")
         bucket, _, key = uri.removeprefix("s3://").partition("/")
         keys = [f"{key}*"] if key == "" or key.endswith("/") else [key, f"{key}/*"]
         allow(role, ["s3:GetObject"], [s3_arn(f"{bucket}/{pattern}") for pattern in keys])

@@ -1,7 +1,6 @@
 """The stack of one batch job. It holds no instance until a run is submitted."""
 
 from aws_cdk import aws_iam as iam
-from aws_cdk import aws_s3_assets as s3_assets
 from aws_cdk import aws_secretsmanager as secretsmanager
 from constructs import Construct
 
@@ -20,7 +19,7 @@ from raydock_stacks.job_definition import JobDefinition
 from raydock_stacks.job_queue import JobQueue
 from raydock_stacks.network_stack import Network
 from raydock_stacks.stack import EnvironmentStack
-from raydock_stacks.workload import ARCHIVE_CACHE
+from raydock_stacks.workload import ARCHIVE_CACHE, upload
 
 
 class JobStack(EnvironmentStack):
@@ -42,9 +41,7 @@ class JobStack(EnvironmentStack):
         except RaydockError as error:
             report(self, error.findings)
             return
-        asset = s3_assets.Asset(self, "Package", path=str(archive))
-        # Without an account, s3_object_url is one token, which a grant cannot take apart.
-        package = f"s3://{asset.s3_bucket_name}/{asset.s3_object_key}"
+        package = upload(self, archive)
         own_folder = data_folder(foundation.bucket.bucket_name, name)
 
         role = iam.Role(self, "Role", assumed_by=iam.ServicePrincipal("ecs-tasks.amazonaws.com"))

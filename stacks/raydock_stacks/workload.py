@@ -38,7 +38,7 @@ class Workload:
         self.name = environment.stack_name(name)
         self.variables = container_variables(environment, name)
         accept(scope, "E1029", "A ${...} in a user's variable is text.", pack=VALIDATOR)
-        self.package_uri = _upload(scope, archive) if archive else service.package
+        self.package_uri = upload(scope, archive) if archive else service.package
         self.image = ServiceImage(scope, "Image", environment=environment, service=service)
         self.logs = Construct(scope, "Logs")
         self.log_group = log_group or new_log_group(self.logs, environment, name)
@@ -82,5 +82,8 @@ class Workload:
         )
 
 
-def _upload(scope: Construct, archive: Path) -> str:
-    return s3_assets.Asset(scope, "Package", path=str(archive)).s3_object_url
+def upload(scope: Construct, archive: Path) -> str:
+    """Makes `archive` an asset, and returns its s3:// URI."""
+    asset = s3_assets.Asset(scope, "Package", path=str(archive))
+    # Without an account, s3_object_url is one token, which a grant cannot take apart.
+    return f"s3://{asset.s3_bucket_name}/{asset.s3_object_key}"

@@ -2,7 +2,7 @@ import pytest
 
 from raydock.assembly import text
 from tests.stacks.every_kind import ACCOUNT, REPOSITORY, SECRET_ARN
-from tests.stacks.synthesis import permissions
+from tests.stacks.synthesis import endpoint, hosts, permissions, synthesised
 
 COMMON = {
     "ecr:BatchCheckLayerAvailability",
@@ -37,6 +37,16 @@ def test_a_role_reads_its_own_archive_and_not_the_bootstrap_bucket(assembly, nam
     digest = assembly.service(name).package.name.split(".")[1]
     assert all(digest in arn for arn in permissions(stack)["s3:GetObject"])
     assert "ManagedPolicyArns" not in stack.properties("IAM::Role")
+
+
+def test_a_role_reads_its_archive_where_the_file_names_no_account(tmp_path):
+    assembly = synthesised(tmp_path, services={"endpoint": endpoint(), "host": hosts()})
+    bucket = f"{ARN}:s3:::cdk-hnb659fds-assets-${{AWS::AccountId}}-us-west-2"
+    for name in ("endpoint", "host"):
+        archive = assembly.service(name).package.name.removeprefix("asset.")
+        allowed = permissions(assembly[name])
+        assert allowed["s3:GetObject"] == {f"{bucket}/{archive}", f"{bucket}/{archive}/*"}
+        assert allowed["s3:ListBucket"] == {bucket}
 
 
 @pytest.mark.parametrize("name", ["extras", "host"])
