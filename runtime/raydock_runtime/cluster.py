@@ -1,8 +1,7 @@
-"""Starts Ray, deploys the plan, and reports on its applications for the container's life."""
+"""Starts Ray and Serve, and deploys the plan."""
 
 import os
 import sys
-import time
 from collections.abc import Callable
 from dataclasses import replace
 from typing import NoReturn
@@ -15,15 +14,13 @@ from raydock_runtime import contract, ray_private, serve_details
 from raydock_runtime.findings import RaydockError
 from raydock_runtime.fit import Demand, check_fit
 from raydock_runtime.fork_server import start_fork_server
-from raydock_runtime.health import failure
 from raydock_runtime.log import log
-from raydock_runtime.messages import Message, Phase, Report, Vital
+from raydock_runtime.messages import Message, Phase, Vital
 from raydock_runtime.plan import Plan, report
 from raydock_runtime.serve_config import without_gpus
+from raydock_runtime.watching import wait_for_import, watch
 
 _THREADS = "OMP_NUM_THREADS"
-_STARTING_POLL_S = 0.05
-_SERVING_POLL_S = 0.5
 
 
 def run_cluster(plan: Plan, send: Callable[[Message], None]) -> NoReturn:
@@ -67,21 +64,10 @@ def run_cluster(plan: Plan, send: Callable[[Message], None]) -> NoReturn:
     send(Phase("importing the applications"))
     ray_private.apply_config(config)
     names = [application.get("name", "default") for application in plan.config["applications"]]
-    _check_what_was_built(plan, _wait_for_import(names))
+    _check_what_was_built(plan, wait_for_import(names))
 
     send(Phase("loading the applications"))
-    _watch(names, send)
-
-
-def _wait_for_import(names: list[str]) -> serve_details.Details:
-    while True:
-        details = ray_private.serve_details()
-        applications = [serve_details.read_application(details, name) for name in names]
-        if cause := failure(applications):
-            raise RaydockError(cause)
-        if all(application.deployments for application in applications):
-            return details
-        time.sleep(_STARTING_POLL_S)
+    watch(plan.layout, names, send)
 
 
 def _check_what_was_built(plan: Plan, details: serve_details.Details) -> None:
@@ -105,20 +91,3 @@ def _check_what_was_built(plan: Plan, details: serve_details.Details) -> None:
             )
     if plan.settings.cpu_only and any(d.gpus or d.accelerator_type for d in demands):
         ray_private.apply_config(ServeDeploySchema.model_validate(without_gpus(plan.config, built)))
-
-
-def _watch(names: list[str], send: Callable[[Message], None]) -> NoReturn:
-    last = None
-    loaded = False
-    while True:
-        details = ray_private.serve_details()
-        current = Report(tuple(serve_details.read_application(details, name) for name in names))
-        if not loaded and all(application.loaded for application in current.applications):
-            loaded = True
-            for name in names:
-                if router := serve_details.custom_router(details, name):
-                    log(f"application {name} goes through Serve's own proxy, which runs {router}")
-        if current != last:
-            send(current)
-            last = current
-        time.sleep(_SERVING_POLL_S if loaded else _STARTING_POLL_S)

@@ -74,7 +74,7 @@ def test_what_cannot_be_served_is_refused_by_name(config, name):
 @pytest.mark.parametrize(
     ("prefixes", "route", "expected", "severities"),
     [
-        (["/only", None], "", "/only", []),
+        (["/only", None], "", "/only/", []),
         (["/a", "/"], "", "/", []),
         (["/a", "/b"], "", "/", ["warning"]),
         (["/a", "/b"], "/b/x", "/b/x", []),

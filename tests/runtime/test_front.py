@@ -141,7 +141,7 @@ def test_an_unknown_path_is_a_json_404(start):
 @pytest.mark.parametrize("prefix", ["/a b", "/#x", "/é", "/$HOME'\"", "/x\n    bind :1", "/%[pid]"])
 def test_a_prefix_stays_text_in_the_proxy_config(start, prefix):
     front = start(["serve"], prefixes=[prefix])
-    assert unquote(front.client.post("/invocations").json()["path"]) == prefix
+    assert unquote(front.client.post("/invocations").json()["path"]) == f"{prefix}/"
 
 
 def test_sagemaker_headers_pass_both_ways_and_missing_types_count_as_json(start):

@@ -67,7 +67,9 @@ def lay_out(
         for application in config["applications"]
         if (prefix := application.get("route_prefix", "/")) is not None
     }
-    route = settings.route or (next(iter(routes.values())) if len(routes) == 1 else "/")
+    only = next(iter(routes.values())) if len(routes) == 1 else ""
+    # Without the last slash, a FastAPI ingress would answer with a redirect.
+    route = settings.route or f"{only.rstrip('/')}/"
     if settings.sagemaker and not _is_routed(route, routes):
         findings.append(
             Finding(
