@@ -23,7 +23,8 @@ AUTO_SCALING_GROUP = "AutoScalingGroup"
 PORT_FORWARD = "PortForward"
 URL = "Url"
 
-# Of a job.
+# Of a job. Package is the s3:// URI of its archive.
+PACKAGE = "Package"
 JOB_QUEUE = "JobQueue"
 JOB_DEFINITION = "JobDefinition"
 

@@ -13,6 +13,7 @@ from raydock.batch import data_folder
 from raydock.environment import Environment, Job
 from raydock.environment.model import FOUNDATION
 from raydock_runtime.batch.inputs import find_source, survey
+from raydock_runtime.batch.node import PACKAGE_ARCHIVE
 from raydock_runtime.batch.options import HUB_SCHEME, Options
 from raydock_runtime.batch.prompts import check_columns, named_columns
 from raydock_runtime.batch.spec import JobSpec, parse_spec, read_job_file
@@ -55,12 +56,13 @@ def submit(account: Account, name: str, options: Options) -> Submission:
     elif not options.input.startswith(HUB_SCHEME):
         options = replace(options, input=_upload(account, spec, options, f"{folder}input"))
 
+    package = _keep_package(account, stack[outputs.PACKAGE], f"{folder}packages")
     with aws_errors(f"submit {name}"):
         reply = account.client("batch").submit_job(
             jobName=environment.stack_name(name),
             jobQueue=stack[outputs.JOB_QUEUE],
             jobDefinition=stack[outputs.JOB_DEFINITION],
-            **_overrides(replace(options, output=output), job.nodes),
+            **_overrides(replace(options, output=output), package, job.nodes),
         )
     return Submission(reply["jobId"], output, stack[outputs.LOG_GROUP], job.nodes)
 
@@ -96,8 +98,19 @@ def _upload(account: Account, spec: JobSpec, options: Options, folder: str) -> s
     return destination
 
 
-def _overrides(options: Options, nodes: int) -> dict[str, Any]:
-    container = {"containerOverrides": {"command": options.arguments()}}
+def _keep_package(account: Account, archive: str, folder: str) -> str:
+    """The role loses `archive` at the next deploy, when this run may yet be queued or retried."""
+    source_bucket, _, source_key = archive.removeprefix(S3_SCHEME).partition("/")
+    copy = f"{folder}/{source_key}"
+    bucket, _, key = copy.removeprefix(S3_SCHEME).partition("/")
+    with aws_errors(f"copy the package to {copy}"):
+        account.client("s3").copy({"Bucket": source_bucket, "Key": source_key}, bucket, key)
+    return copy
+
+
+def _overrides(options: Options, package: str, nodes: int) -> dict[str, Any]:
+    environment = [{"name": PACKAGE_ARCHIVE, "value": package}]
+    container = {"containerOverrides": {"command": options.arguments(), "environment": environment}}
     if nodes == 1:
         return container
     every_node = {"targetNodes": f"0:{nodes - 1}", **container}

@@ -1,5 +1,7 @@
 """A queue, and the instances that AWS Batch starts for it and stops again."""
 
+from math import ceil
+
 from aws_cdk import Duration
 from aws_cdk import aws_batch as batch
 from aws_cdk import aws_ec2 as ec2
@@ -15,6 +17,7 @@ _AGENT_POLICY = (
 )
 _Reason = batch.JobStateTimeLimitActionsReason
 # A run that cannot start would otherwise wait for ever, and block those behind it.
+_LONGEST_UPDATE_MINUTES = 7200
 _PATIENCE = {
     _Reason.JOB_RESOURCE_REQUIREMENT: Duration.minutes(10),
     _Reason.COMPUTE_ENVIRONMENT_MAX_RESOURCE: Duration.minutes(10),
@@ -48,6 +51,11 @@ class JobQueue(Construct):
             spot=job.uses_spot,
             minv_cpus=0,
             maxv_cpus=instance.cpus * job.nodes * job.parallel_runs,
+            # A change of the hosts would otherwise end a running job after 30 minutes.
+            terminate_on_update=False,
+            update_timeout=Duration.minutes(
+                min(_LONGEST_UPDATE_MINUTES, ceil(job.timeout_hours * 60))
+            ),
         )
         accept(compute, f"IAM4[Policy::{_AGENT_POLICY}]", "AWS keeps it current with its agent.")
         # Without a version, Batch keeps the template's first one whatever is deployed later.

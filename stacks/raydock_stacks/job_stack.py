@@ -64,11 +64,14 @@ class JobStack(EnvironmentStack):
                 "AWS_DEFAULT_REGION": environment.region,
                 PACKAGE_ARCHIVE: package,
                 **{contract.SECRET_PREFIX + key: secret for key, secret in secrets.items()},
+                # NCCL would pick ECS's link-local interface, which other nodes cannot reach.
+                **({"NCCL_SOCKET_IFNAME": "^lo,docker,ecs"} if job.nodes > 1 else {}),
                 **job.env,
             },
         )
         self.output(outputs.JOB_QUEUE, queue.arn)
         self.output(outputs.JOB_DEFINITION, definition.arn)
+        self.output(outputs.PACKAGE, package)
         self.output(outputs.LOG_GROUP, environment.log_group_name(name))
 
     def _cluster_token(self, role: iam.IRole) -> str:

@@ -89,7 +89,12 @@ def test_the_container_takes_the_instance_but_leaves_the_host_its_memory(assembl
     assert (
         container["LogConfiguration"]["Options"]["awslogs-group"] == "/raydock/raydock-test-single"
     )
-    assert outputs_of(assembly["single"]).keys() == {"JobQueue", "JobDefinition", "LogGroup"}
+    assert outputs_of(assembly["single"]).keys() == {
+        "JobQueue",
+        "JobDefinition",
+        "LogGroup",
+        "Package",
+    }
 
 
 def test_a_lost_host_is_retried_and_a_failed_job_is_not(assembly):
@@ -97,6 +102,17 @@ def test_a_lost_host_is_retried_and_a_failed_job_is_not(assembly):
     assert retry["Attempts"] == 5
     assert retry["EvaluateOnExit"][0] == {"Action": "RETRY", "OnStatusReason": "Host EC2*"}
     assert retry["EvaluateOnExit"][-1] == {"Action": "EXIT", "OnStatusReason": "*"}
+
+
+def test_a_change_of_hosts_lets_a_running_job_finish(assembly):
+    policy = assembly["single"].properties("Batch::ComputeEnvironment")["UpdatePolicy"]
+    assert policy == {"TerminateJobsOnUpdate": False, "JobExecutionTimeoutMinutes": 24 * 60}
+
+
+def test_nccl_keeps_off_the_link_local_interface_in_a_cluster(assembly):
+    nodes = assembly["cluster"].properties("Batch::JobDefinition")["NodeProperties"]
+    [every_node] = nodes["NodeRangeProperties"]
+    assert variables(every_node["Container"])["NCCL_SOCKET_IFNAME"] == "^lo,docker,ecs"
 
 
 def test_a_run_that_can_never_start_is_cancelled(assembly):

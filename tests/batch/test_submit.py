@@ -20,7 +20,12 @@ LOG_GROUP = "/raydock/raydock-test-llm"
 OUTPUTS = {
     "foundation": {"Bucket": "data"},
     **{
-        name: {"JobQueue": "queue", "JobDefinition": "definition", "LogGroup": LOG_GROUP}
+        name: {
+            "JobQueue": "queue",
+            "JobDefinition": "definition",
+            "LogGroup": LOG_GROUP,
+            "Package": "s3://assets/abc.gz",
+        }
         for name in ("llm", "cluster")
     },
 }
@@ -58,7 +63,9 @@ def deployed(tmp_path, monkeypatch):
     monkeypatch.setattr(follow, "POLL_SECONDS", 0)
     with mock_aws():
         location = {"LocationConstraint": "us-west-2"}
-        boto3.client("s3").create_bucket(Bucket="data", CreateBucketConfiguration=location)
+        for bucket in ("data", "assets"):
+            boto3.client("s3").create_bucket(Bucket=bucket, CreateBucketConfiguration=location)
+        boto3.client("s3").put_object(Bucket="assets", Key="abc.gz", Body=b"package")
         for name, outputs in OUTPUTS.items():
             template = {"Resources": {}, "Outputs": {k: {"Value": v} for k, v in outputs.items()}}
             boto3.client("cloudformation").create_stack(
@@ -104,13 +111,21 @@ def test_local_input_is_uploaded_under_its_content_and_the_flags_reach_the_conta
     said = deployed.submit("llm", "--input=in", "--limit=1", "--format=jsonl").output
     deployed.submit("llm", "--input=in")
 
-    [key] = deployed.keys()
+    [key, _package] = deployed.keys()
     first, again = (request["containerOverrides"]["command"] for request in deployed.requests)
     assert key.startswith("jobs/llm/input/")
     assert first[0] == again[0] == f"--input=s3://data/{key.removesuffix('/march/a.jsonl')}"
     assert first[1].startswith("--output=s3://data/jobs/llm/output/")
     assert first[2:] == ["--format=jsonl", "--limit=1"]
     assert f"run     42\noutput  {first[1].removeprefix('--output=')}" in said
+
+
+def test_a_run_keeps_its_own_copy_of_the_package_for_retries_after_a_deploy(deployed):
+    deployed.submit("llm", "--input=hf://a/b")
+    assert deployed.keys() == ["jobs/llm/packages/abc.gz"]
+    assert deployed.requests[0]["containerOverrides"]["environment"] == [
+        {"name": "RAYDOCK_PACKAGE_ARCHIVE", "value": "s3://data/jobs/llm/packages/abc.gz"}
+    ]
 
 
 def test_every_node_of_a_cluster_gets_the_command(deployed):

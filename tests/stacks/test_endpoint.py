@@ -162,6 +162,10 @@ def test_a_fixed_count_has_no_scalable_target_to_block_a_change_of_type(assembly
 def test_the_instance_count_is_kept_across_updates_only_when_asked(assembly):
     assert assembly["extras"].properties("SageMaker::Endpoint")["RetainAllVariantProperties"]
     assert "RetainAllVariantProperties" not in assembly["gpu"].properties("SageMaker::Endpoint")
+    kept, plain = (
+        dict(assembly[n].resources("SageMaker::EndpointConfig")) for n in ("extras", "gpu")
+    )
+    assert kept.keys() != plain.keys()
 
 
 def test_an_async_endpoint_starts_with_one_instance_and_scales_to_none(assembly):

@@ -123,8 +123,10 @@ class RayEndpoint(Construct):
             container_startup_health_check_timeout_in_seconds=service.startup_timeout,
             model_data_download_timeout_in_seconds=service.download_timeout,
         )
+        # SageMaker refuses an update that keeps the config, so switching this must replace it.
+        id = "KeptConfig" if service.keep_instance_count else "Config"
         return sagemaker.CfnEndpointConfig(
-            self, "Config", production_variants=[variant], async_inference_config=queue
+            self, id, production_variants=[variant], async_inference_config=queue
         )
 
     def _queue(
