@@ -6,10 +6,9 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from raydock.requirements_file import ARCHIVES, read_lines
 from raydock_runtime.contract import CODE_DIR, CODEARTIFACT_ARN, REQUIREMENTS_FILE
+from raydock_runtime.requirements_file import ARCHIVES, read_lines
 
-_LINKS = re.compile(r"(?:-f|--find-links)[\s=]*(.+)")
 _BOOT_ONLY = {
     "it uses a variable, which is set only where the service runs": re.compile(r"\$\{"),
     "it holds credentials, which an image would keep": re.compile(r"://[^/\s]+@"),
@@ -57,8 +56,8 @@ def _files_for(requirements: Path, root: Path, seen: set[Path]) -> Iterator[Path
             yield from _files_for(_find_file(line.include, [requirements.parent], root), root, seen)
         elif line.local_path:
             yield _find_file(line.local_path, [root / CODE_DIR, root], root)
-        elif not line.is_remote and (links := _LINKS.fullmatch(line.text)):
-            folder = _find(links[1], [requirements.parent, root / CODE_DIR, root], root)
+        elif line.links:
+            folder = _find(line.links, [requirements.parent, root / CODE_DIR, root], root)
             yield from (path for path in folder.glob("*") if path.name.endswith(ARCHIVES))
 
 

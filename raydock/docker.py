@@ -3,6 +3,7 @@
 import dataclasses
 import hashlib
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -31,7 +32,10 @@ _INHERITED = (
 )
 _NOT_INHERITED = ("HF_TOKEN_PATH", "HF_HUB_CACHE")
 # The engine's own client reads these, so they cannot travel in its environment.
-_ENGINE_VARIABLES = ("PATH", "HOME", "TMPDIR", "LD_", "XDG_", "DOCKER_", "CONTAINER")
+_ENGINE_VARIABLES = re.compile(
+    r"PATH|HOME|TMPDIR|LD_(LIBRARY_PATH|PRELOAD)|XDG_\w+_(HOME|DIRS?)"
+    r"|DOCKER_(HOST|CONTEXT|CONFIG)|CONTAINER_(HOST|CONNECTION)|CONTAINERS_\w*CONF"
+)
 
 
 def docker_launch(
@@ -47,6 +51,7 @@ def docker_launch(
     With no `image`, it is the variant for this machine with the package's requirements baked in.
     """
     engine = _ready_engine()
+    _refuse_outside_links(package)
     inside = {**_machine_variables(engine), **(variables or {})}
     settings = read_settings(arguments, inside)
     sagemaker, gpu = settings.sagemaker, count_gpus() > 0 and not settings.cpu_only
@@ -60,7 +65,7 @@ def docker_launch(
     network_options, network_variables = _network(engine, port, sagemaker)
     inside |= network_variables
     # A value that is named but not spelt out stays off the command line, as a token must.
-    unseen = {name: inside[name] for name in inside if not name.startswith(_ENGINE_VARIABLES)}
+    unseen = {name: inside[name] for name in inside if not _ENGINE_VARIABLES.fullmatch(name)}
     command = [
         *(engine.program, "run", "--rm", f"--platform={PLATFORM}", "--shm-size=64m"),
         *_volumes(engine, package),
@@ -121,6 +126,15 @@ def _ready_engine() -> Engine:
             "Install Docker, name another engine with CDK_DOCKER=podman, or drop --docker.",
         )
     return engine
+
+
+def _refuse_outside_links(package: Path) -> None:
+    for name, path in contents(package).files.items():
+        if not path.resolve().is_relative_to(package.resolve()):
+            raise RaydockError(
+                f"{name} is a link to outside the package, which a container cannot follow",
+                "Serve the archive that `raydock package` makes, which holds the real file.",
+            )
 
 
 def _network(engine: Engine, port: int, sagemaker: bool) -> tuple[list[str], dict[str, str]]:

@@ -7,7 +7,7 @@ from raydock.docker import docker_launch, needs_docker
 from raydock.launch import Launch, local_launch
 from raydock_images import ImageBuild
 from raydock_runtime import contract
-from raydock_runtime.findings import Finding
+from raydock_runtime.findings import Finding, RaydockError
 from raydock_runtime.front.layout import lay_out
 from raydock_runtime.package import read_package
 from raydock_runtime.settings import read_settings
@@ -35,8 +35,8 @@ def request_path(package: Path, arguments: Sequence[str], variables: Mapping[str
     settings = read_settings(arguments, variables)
     if settings.sagemaker:
         return contract.SAGEMAKER_INVOKE_PATH
-    config = read_package(
-        package, target=settings.target, fallback_app=settings.fallback_app
-    ).config
-    layout, _ = lay_out(settings, config, proxy_port=0, ray_metrics_port=0)
+    read = read_package(package, target=settings.target, fallback_app=settings.fallback_app)
+    if errors := [f for f in read.findings if f.severity == "error" and not f.tolerated]:
+        raise RaydockError.of(errors)
+    layout, _ = lay_out(settings, read.config, proxy_port=0, ray_metrics_port=0)
     return layout.invocation_route

@@ -72,9 +72,11 @@ def run_cluster(plan: Plan, send: Callable[[Message], None]) -> NoReturn:
 
 def _check_what_was_built(plan: Plan, details: serve_details.Details) -> None:
     """Decorators may compute their options, so only now is every demand known."""
-    built = serve_details.built_options(details)
+    built = ray_private.built_options(details)
     demands = [
-        Demand.from_options(f"{application}/{name}" if len(built) > 1 else name, options)
+        Demand.from_options(
+            f"{application}/{name}" if len(built) > 1 else name, options
+        ).at_capacity(plan.config)
         for application, deployments in built.items()
         for name, options in deployments.items()
     ]

@@ -47,6 +47,17 @@ class Demand:
     def gpus(self) -> float:
         return sum(self.gpu_shares)
 
+    def at_capacity(self, config: Mapping[str, Any]) -> "Demand":
+        """With the replicas scaled by the config's `target_capacity`, as Serve scales them."""
+        if config.get("target_capacity") is None:
+            return self
+        share = float(config["target_capacity"]) / 100
+        replicas, most = (
+            max(int(count * share + 0.5), 1 if count and share else 0)
+            for count in (self.replicas, self.max_replicas)
+        )
+        return replace(self, replicas=replicas, max_replicas=most)
+
     @classmethod
     def from_options(
         cls,

@@ -2,6 +2,7 @@
 
 import os
 import secrets
+import site
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -23,6 +24,7 @@ def isolated_environment(scratch: Path, environ: Mapping[str, str]) -> dict[str,
             (home / name).symlink_to(own / name)
     defaults = {
         "XDG_CACHE_HOME": str((own if os.access(own, os.W_OK) else home) / ".cache"),
+        "PYTHONUSERBASE": site.getuserbase(),
         "HF_HUB_DISABLE_TELEMETRY": "1",
         "RAY_AUTH_MODE": "token",
         "RAY_AUTH_TOKEN": secrets.token_hex(32),

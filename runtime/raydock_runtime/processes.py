@@ -2,6 +2,7 @@
 
 import ctypes
 import os
+import resource
 import signal
 import subprocess
 from collections.abc import Collection, Mapping, Sequence
@@ -18,6 +19,14 @@ def adopt_orphans() -> None:
     """Makes this process the parent of any descendant whose own parent dies, as PID 1 is."""
     if psutil.LINUX:
         _libc.prctl(_PR_SET_CHILD_SUBREAPER, 1)
+
+
+def raise_open_file_limit() -> None:
+    """A replica holds a socket for each queued request, and the usual limit is 1,024."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    # macOS reports no hard limit, and then refuses a soft one above its own.
+    with suppress(ValueError):
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, 65_536)), hard))
 
 
 def spawn(

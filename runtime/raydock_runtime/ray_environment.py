@@ -19,6 +19,7 @@ _DEFAULTS = {
     # Ray would start an idle worker for each CPU, however few the replicas.
     "RAY_enable_worker_prestart": "0",
     "RAY_prestart_worker_first_driver": "0",
+    "RAY_preload_python_modules": "raydock_runtime.worker_setup",
     # Ray's own deadlines fail on a starved CPU. The start-up deadline covers all of them.
     "RAY_SERVE_PROXY_READY_CHECK_TIMEOUT_S": "300",
     "RAY_raylet_start_wait_time_s": "300",

@@ -4,7 +4,7 @@ import importlib
 import os
 import subprocess
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
@@ -94,6 +94,26 @@ def serve_details() -> dict[str, Any]:
     """What the dashboard serves at /api/serve/applications/. `serve.status()` has no ports."""
     details: dict[str, Any] = _get_global_client().get_serve_details()
     return details
+
+
+def built_options(details: Mapping[str, Any]) -> dict[str, dict[str, dict[str, Any]]]:
+    """Each deployment's options, with decorator and config merged, by application."""
+    return {
+        application: {
+            name: deployment["deployment_config"] | _placement_group(application, name)
+            for name, deployment in described["deployments"].items()
+        }
+        for application, described in details["applications"].items()
+    }
+
+
+def _placement_group(application: str, name: str) -> dict[str, Any]:
+    """The details leave these options out."""
+    info, _ = _get_global_client().get_deployment_info(name, application)
+    return {
+        "placement_group_bundles": info.replica_config.placement_group_bundles,
+        "placement_group_strategy": info.replica_config.placement_group_strategy,
+    }
 
 
 def _lean_raylet(command: list[str], worker_command: Sequence[str], metrics: bool) -> list[str]:

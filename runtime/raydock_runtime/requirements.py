@@ -10,11 +10,13 @@ import shutil
 import subprocess
 import sys
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from pathlib import Path
 
 from raydock_runtime import codeartifact, contract
 from raydock_runtime.findings import RaydockError
 from raydock_runtime.log import log
+from raydock_runtime.requirements_file import local_paths
 
 _BAKED = Path(sys.prefix) / "share" / "raydock-requirements"
 _STUB_MARK = "raydock-stub"
@@ -124,9 +126,11 @@ def _uv(
 
 def _base_of_paths(package: Path, file: Path) -> Path:
     """Installers read `./wheels/x.whl` from the working folder; authors mean code/ or the root."""
-    text = file.read_text(encoding="utf-8-sig", errors="replace")
-    paths = re.findall(r"^\s*(?:-e\s+)?([\w.][^\s#;\[:]*/[^\s#;\[]*)", text, re.MULTILINE)
-    return file.parent if all((file.parent / path).exists() for path in paths) else package
+    # uv also reads UTF-16, and says what is wrong with anything else.
+    with suppress(UnicodeError):
+        if not all((file.parent / path).exists() for path in local_paths(file)):
+            return package
+    return file.parent
 
 
 def _baked_folder(package: Path) -> Path | None:

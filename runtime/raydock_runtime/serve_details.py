@@ -11,14 +11,6 @@ _STOCK_ROUTER = "PowerOfTwoChoicesRequestRouter"
 _GAVE_UP = ("REPLICA_STARTUP_FAILED", "DEPLOYMENT_ACTOR_FAILED")
 
 
-def built_options(details: Details) -> dict[str, dict[str, dict[str, Any]]]:
-    """Each deployment's options, with decorator and config merged, by application."""
-    return {
-        name: {key: value["deployment_config"] for key, value in app["deployments"].items()}
-        for name, app in details["applications"].items()
-    }
-
-
 def custom_router(details: Details, name: str) -> str | None:
     """The request router on an application's ingress, if it is one that only Serve can run."""
     for group in _target_groups(details, name):

@@ -12,9 +12,9 @@ from raydock_runtime.findings import RaydockError
 
 _Number = TypeVar("_Number", int, float)
 
-LAST_PORT = 65535
+_LAST_PORT = 65535
 # HAProxy holds a timeout as a 32-bit count of milliseconds.
-_LONGEST_S = 24 * 86400
+LONGEST_TIMEOUT_S = 24 * 86400
 _YES, _NO = ("1", "true", "yes", "on"), ("0", "false", "no", "off")
 
 
@@ -52,17 +52,7 @@ def read_settings(arguments: Sequence[str], environ: Mapping[str, str]) -> Setti
     sagemaker = argument == contract.SAGEMAKER_ARGUMENT
 
     def number(name: str, kind: type[_Number], most: float = math.inf) -> _Number | None:
-        text = environ.get(name, "").strip()
-        if not text:
-            return None
-        try:
-            if 0 < (value := kind(text)) <= most:
-                return value
-        except ValueError:
-            pass
-        noun = "a whole number" if kind is int else "a number"
-        bound = f", and {most} at most" if most < math.inf else ""
-        raise RaydockError(f"{name} is {text!r}", f"Set it to {noun} above 0{bound}.")
+        return read_number(environ, name, kind, most)
 
     def switch(name: str, default: bool = False) -> bool:
         text = environ.get(name, "").strip().lower() or str(int(default))
@@ -76,17 +66,34 @@ def read_settings(arguments: Sequence[str], environ: Mapping[str, str]) -> Setti
         target=None if sagemaker else argument,
         fallback_app=environ.get(contract.APP) or None,
         host=environ.get(contract.HTTP_HOST) or None,
-        port=number(contract.BIND_TO_PORT if sagemaker else contract.HTTP_PORT, int, LAST_PORT),
+        port=number(contract.BIND_TO_PORT if sagemaker else contract.HTTP_PORT, int, _LAST_PORT),
         route=environ.get(contract.ROUTE) or None,
         cpu_only=switch(contract.CPU_ONLY),
         cpus=number(contract.NUM_CPUS, int),
-        request_timeout=number(contract.REQUEST_TIMEOUT, float, _LONGEST_S),
-        startup_timeout=number(contract.STARTUP_TIMEOUT, float, _LONGEST_S) or 1800,
-        drain_timeout=number(contract.DRAIN_TIMEOUT, float, _LONGEST_S) or 25,
+        request_timeout=number(contract.REQUEST_TIMEOUT, float, LONGEST_TIMEOUT_S),
+        startup_timeout=number(contract.STARTUP_TIMEOUT, float, LONGEST_TIMEOUT_S) or 1800,
+        drain_timeout=number(contract.DRAIN_TIMEOUT, float, LONGEST_TIMEOUT_S) or 25,
         max_body_bytes=number(contract.MAX_BODY_BYTES, int, 2**62) or 100 * 2**20,
         max_queue=number(contract.MAX_QUEUE, int, 20_000) or 1024,
         replay=switch(contract.REPLAY),
         fork=switch(contract.FORK_WORKERS, default=sys.platform == "linux"),
         access_log=switch(contract.ACCESS_LOG),
-        metrics_port=number(contract.METRICS_PORT, int, LAST_PORT),
+        metrics_port=number(contract.METRICS_PORT, int, _LAST_PORT),
     )
+
+
+def read_number(
+    environ: Mapping[str, str], name: str, kind: type[_Number], most: float = math.inf
+) -> _Number | None:
+    """A positive number, or None where the variable is not set."""
+    text = environ.get(name, "").strip()
+    if not text:
+        return None
+    try:
+        if 0 < (value := kind(text)) <= most:
+            return value
+    except ValueError:
+        pass
+    noun = "a whole number" if kind is int else "a number"
+    bound = f", and {most} at most" if most < math.inf else ""
+    raise RaydockError(f"{name} is {text!r}", f"Set it to {noun} above 0{bound}.")

@@ -25,6 +25,7 @@ from raydock_runtime.settings import Settings, read_settings
 
 _TICK_S = 0.1
 _PRUNE_EVERY_S = 60
+_DRAIN_AFTER_FAILURE_S = 5
 
 
 def main(arguments: Sequence[str]) -> int:
@@ -32,6 +33,7 @@ def main(arguments: Sequence[str]) -> int:
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda received, _: stop_signals.append(received))
     processes.adopt_orphans()
+    processes.raise_open_file_limit()
     with merged_output():
         try:
             _supervise(read_settings(arguments, os.environ), stop_signals)
@@ -45,12 +47,15 @@ def main(arguments: Sequence[str]) -> int:
 def _supervise(settings: Settings, stop_signals: list[int]) -> None:
     with scratch_folder() as scratch:
         supervisor = Supervisor(settings, scratch)
+        # After a failure, most of what is waiting would wait in vain.
+        patience = min(_DRAIN_AFTER_FAILURE_S, settings.drain_timeout)
         try:
             while not stop_signals:
                 supervisor.tick()
             log(f"{signal.Signals(stop_signals[0]).name} received")
+            patience = settings.drain_timeout
         finally:
-            supervisor.stop()
+            supervisor.stop(patience)
 
 
 class Supervisor:
@@ -88,13 +93,10 @@ class Supervisor:
             prune_logs(self._scratch)
             self._last_pruned = time.monotonic()
 
-    def stop(self) -> None:
+    def stop(self, patience: float) -> None:
         try:
-            if self._front and self._front.process.poll() is None:
-                # With a Ray process or an application gone, what is waiting would wait in vain.
-                sound = not self._dead_vital() and not self._outage
-                if unfinished := self._front.drain(self._settings.drain_timeout if sound else 1):
-                    log(f"warning: {unfinished} requests had not finished, and were cut off")
+            if self._front and (unfinished := self._front.drain(patience)):
+                log(f"warning: {unfinished} requests had not finished, and were cut off")
         finally:
             processes.kill_descendants()
 
@@ -119,21 +121,18 @@ class Supervisor:
         log(f"{self._phase} took {time.monotonic() - self._phase_began:.1f} s")
         self._phase, self._phase_began = phase, time.monotonic()
 
-    def _dead_vital(self) -> Vital | None:
-        return next((vital for vital in self._vitals if not processes.is_alive(vital.pid)), None)
-
     def _check_processes(self) -> None:
-        if vital := self._dead_vital():
-            raise RaydockError(
-                f"{vital.name} died while {self._phase}",
-                "Any last words are above. If there are none, memory may have run out.",
-            )
+        for vital in self._vitals:
+            if not processes.is_alive(vital.pid):
+                raise RaydockError(
+                    f"{vital.name} died while {self._phase}",
+                    "Any last words are above. If there are none, memory may have run out.",
+                )
         processes.reap_orphans({vital.pid for vital in self._vitals})
 
     def _follow_applications(self, front: Front) -> None:
         applications = [health.without_the_dead(a, processes.is_alive) for a in self._applications]
         if failure := health.failure(applications):
-            self._outage = failure
             raise RaydockError(failure)
         front.set_replicas({application.name: application.ports for application in applications})
         outage = health.outage(applications)

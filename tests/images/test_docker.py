@@ -84,6 +84,21 @@ def test_values_stay_off_the_command_line(engine, package, monkeypatch):
     assert launch.environment["KEY"] == "hunter2\n$(id)"
 
 
+@pytest.mark.parametrize("name", ["DOCKER_PASSWORD", "LD_SDK_KEY", "PATHWAY_KEY"])
+def test_a_secret_named_much_like_the_engines_variables_stays_off_it_too(engine, package, name):
+    engine()
+
+    assert f"--env={name}" in docker_launch(package, variables={name: "x"}, image=URI).command
+
+
+def test_a_link_that_the_container_could_not_follow_is_refused(engine, package):
+    engine()
+    (package / "weights.bin").symlink_to(__file__)
+
+    with pytest.raises(RaydockError, match=r"weights\.bin is a link to outside"):
+        docker_launch(package, image=URI)
+
+
 def test_a_services_variables_do_not_steer_the_engine(engine, package):
     engine()
 

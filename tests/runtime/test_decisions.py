@@ -42,8 +42,9 @@ def test_each_mode_listens_where_its_platform_expects(arguments, variables, addr
     assert ((result.host, result.port), result.request_timeout, findings) == (address, 300, [])
 
 
-def test_http_options_are_honoured():
-    result, findings = layout(http_options=OPTIONS)
+@pytest.mark.parametrize("spell", [lambda value: value, str])
+def test_http_options_are_honoured(spell):
+    result, findings = layout(http_options={key: spell(value) for key, value in OPTIONS.items()})
     assert [result.host, result.port, result.request_timeout, result.keep_alive] == [
         *OPTIONS.values()
     ]

@@ -1,6 +1,7 @@
 """Fails when Ray changes something private that the runtime leans on."""
 
 import httpx
+import psutil
 
 from tests.runtime.harness import family, serving, write_package
 
@@ -22,10 +23,13 @@ REPORTER = """
 
 
 def test_workers_are_forked_and_rays_unneeded_processes_are_absent(package):
-    with serving(write_package(package, REPORTER), RAYDOCK_NUM_CPUS="48") as runtime:
+    few_files = ["sh", "-c", 'ulimit -Sn 256 && exec "$@"', "sh"]
+    write_package(package, REPORTER)
+    with serving(package, through=few_files, RAYDOCK_NUM_CPUS="48") as runtime:
         reply = httpx.get(runtime.url).json()
         [server] = [process for process in family(runtime) if process.cmdline() == reply["parent"]]
         assert server.num_threads() == 1
+        assert server.rlimit(psutil.RLIMIT_NOFILE)[0] > 1024
         commands = [" ".join(process.cmdline()[:3]) for process in family(runtime)]
     assert "raydock_runtime.fork_server.server" in reply["parent"]
     assert reply["cpus"] == 48

@@ -133,6 +133,14 @@ def test_included_files_and_local_wheels_install_outside_the_environment(package
     assert sorted(package.rglob("*")) == sorted([*files, package / FILE])
 
 
+@pytest.mark.parametrize("line", ["{wheel}", "one @ ./{wheel}", "-r ../base.txt"])
+def test_any_way_of_naming_a_wheel_at_the_packages_root_finds_it(package, install, line):
+    name = add_wheel(package, "one")
+    (package / "base.txt").write_text(f"./{name}\n")
+    variables = install(f"--no-index\n{line.format(wheel=name)}\n")
+    assert printed(variables, "import one; print(one.release)") == "1.0"
+
+
 def test_satisfied_requirements_install_nothing_and_need_no_sign_in(install, capsys):
     assert install("numpy>=1\nPyYAML\n# a comment\n", CA_REPOSITORY_ARN="not even an ARN") == {}
     assert "satisfied already" in capsys.readouterr().out

@@ -28,10 +28,21 @@ WANTS_GPUS = """
 
     @serve.deployment(ray_actor_options=options)
     class Hungry:
+        def __init__(self, *children):
+            pass
+
         def __call__(self):
             return {"gpus": len(ray.get_gpu_ids()), "kept": os.environ["KEPT"]}
 
     app = Hungry.bind()
+"""
+ALSO_IN_A_GROUP = """
+    @serve.deployment(placement_group_bundles=[{"CPU": 1}, {"GPU": gpus}])
+    class Grouped:
+        pass
+
+    ray.init()
+    app = Hungry.bind(Grouped.bind())
 """
 
 
@@ -84,6 +95,12 @@ def test_a_mistake_in_the_config_fails_before_ray_starts(package, options, expec
     assert "failed while reading the package" in log
 
 
+def test_a_config_with_no_applications_key_is_refused_in_words(package):
+    log = failed_start(write_package(package, GATED, "application:\n- import_path: a:b\n"))
+    assert "there is no application" in log
+    assert "Traceback" not in log
+
+
 def test_a_demand_that_only_the_code_knows_fails_right_after_import(package):
     log = failed_start(write_package(package, WANTS_GPUS, gpus="1"), CUDA_VISIBLE_DEVICES="")
     assert re.search(r"Hungry needs 1 GPU .*this machine has 0\n.*RAYDOCK_CPU_ONLY=1", log)
@@ -91,9 +108,9 @@ def test_a_demand_that_only_the_code_knows_fails_right_after_import(package):
 
 
 def test_cpu_only_drops_a_request_that_only_the_code_knows(package):
-    write_package(package, WANTS_GPUS, config=None, gpus="1")
+    write_package(package, WANTS_GPUS + ALSO_IN_A_GROUP, config=None, gpus="1")
     variables = {"SM_RAYSERVE_APP": "deployment:app", "RAYDOCK_CPU_ONLY": "1"}
-    with serving(package, "serve", **variables) as runtime:
+    with serving(package, "serve", RAYDOCK_NUM_CPUS="2", **variables) as runtime:
         assert httpx.post(f"{runtime.url}/invocations").json() == {"gpus": 0, "kept": "yes"}
     assert "every GPU request is dropped" in runtime.log_text()
 

@@ -16,6 +16,7 @@ from raydock_runtime.fit import Resources
 from raydock_runtime.isolation import isolated_environment
 from raydock_runtime.machine import LOOPBACK, count_cpus, count_gpus
 from raydock_runtime.processes import adopt_orphans, kill_descendants, spawn
+from raydock_runtime.settings import read_number
 
 # Ray reserves 30% of memory by default. Only a few runs of rows are ever in the store.
 OBJECT_STORE_BYTES = 2**29
@@ -39,7 +40,8 @@ def isolate(scratch: Path, node: Node) -> None:
 
 
 def this_machine() -> Resources:
-    cpus, gpus, kind = int(os.environ.get(contract.NUM_CPUS) or count_cpus()), count_gpus(), None
+    cpus = read_number(os.environ, contract.NUM_CPUS, int) or count_cpus()
+    gpus, kind = count_gpus(), None
     if gpus:
         from raydock_runtime.ray_private import accelerator_type
 

@@ -1,6 +1,5 @@
 """Imports Serve once, then forks a Ray worker for each request on the listening socket."""
 
-import functools
 import gc
 import json
 import os
@@ -11,7 +10,6 @@ import sys
 from typing import Any
 
 import numpy
-import ray
 
 from raydock_runtime import ray_private
 
@@ -45,9 +43,6 @@ if __name__ == "__main__":
     # A collection writes to every object, which would give each worker its own copy of the page.
     gc.disable()
     ray_private.import_what_workers_need()
-    # `serve run module:app` lets the module call ray.init(). Here a worker imports it, in which
-    # Ray has started already.
-    ray.init = functools.partial(ray.init, ignore_reinit_error=True)
     gc.freeze()
     gc.enable()
     _become_worker(_next_worker(socket.socket(fileno=int(sys.argv[1]))))

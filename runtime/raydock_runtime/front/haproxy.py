@@ -96,6 +96,8 @@ class Front:
 
     def drain(self, timeout: float) -> int:
         """Refuses new requests and waits for the rest. Returns how many did not finish."""
+        if self.process.poll() is not None:
+            return 0
         deadline = time.monotonic() + timeout
         self.set_state("stopping")
         while (unfinished := self._requests_under_way()) and time.monotonic() < deadline:

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 from raydock_runtime import contract
 from raydock_runtime.findings import Finding
 from raydock_runtime.machine import LOOPBACK
-from raydock_runtime.settings import Settings
+from raydock_runtime.settings import LONGEST_TIMEOUT_S, Settings
 
 _Value = TypeVar("_Value")
 
@@ -81,16 +81,21 @@ def lay_out(
         )
     layout = Layout(
         host=host,
-        port=port,
+        port=int(port),
         routes=routes,
         invocation_route=route,
-        # Serve reads a timeout of zero or less as none.
-        request_timeout=timeout if timeout > 0 else _REQUEST_TIMEOUT_S,
-        keep_alive=options.get("keep_alive_timeout_s") or _KEEP_ALIVE_S,
+        request_timeout=_seconds(timeout, _REQUEST_TIMEOUT_S),
+        keep_alive=_seconds(options.get("keep_alive_timeout_s"), _KEEP_ALIVE_S),
         proxy_port=proxy_port,
         ray_metrics_port=ray_metrics_port,
     )
     return layout, findings
+
+
+def _seconds(value: float | str | None, default: float) -> float:
+    """Serve's schema takes a number as text too, and zero or less as not set."""
+    seconds = float(value or 0)
+    return min(seconds, LONGEST_TIMEOUT_S) if seconds > 0 else default
 
 
 def _is_routed(route: str, routes: Mapping[str, str]) -> bool:

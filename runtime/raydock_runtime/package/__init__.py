@@ -91,15 +91,4 @@ def _applications(
                 yield item
             elif sound:
                 prefix = f"{entry.get('name', 'default')}/" if len(entries) > 1 else ""
-                yield _at_capacity(replace(item, name=prefix + item.name), document)
-
-
-def _at_capacity(demand: Demand, document: Document) -> Demand:
-    percent = document.data.get("target_capacity")
-    if percent is None:
-        return demand
-    replicas, most = (
-        max(int(count * float(percent) / 100), 1 if count and percent else 0)
-        for count in (demand.replicas, demand.max_replicas)
-    )
-    return replace(demand, replicas=replicas, max_replicas=most)
+                yield replace(item, name=prefix + item.name).at_capacity(document.data)

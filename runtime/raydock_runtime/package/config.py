@@ -78,7 +78,7 @@ def config_findings(document: Document) -> Iterator[Finding]:
             "Indent it as an item under `applications:`; host and port go under `http_options:`.",
             severity="warning",
         )
-    elif document.data.get("applications") == []:
+    elif not document.data.get("applications"):
         yield document.finding(("applications",), "there is no application", "List one here.")
 
     data = copy.deepcopy(document.data)

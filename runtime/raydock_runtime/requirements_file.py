@@ -8,6 +8,7 @@ from pathlib import Path
 ARCHIVES = (".whl", ".tar.gz", ".zip")
 _COMMENT = re.compile(r"(^|\s)#.*")
 _INCLUDE = re.compile(r"(?:-r|-c|--requirement|--constraint)[\s=]*(.+)")
+_LINKS = re.compile(r"(?:-f|--find-links)[\s=]*(.+)")
 _EDITABLE = re.compile(r"^(?:-e|--editable)[\s=]*")
 
 
@@ -29,12 +30,28 @@ class Line:
         return match[1].strip("\"'") if match and not self.is_remote else None
 
     @property
+    def links(self) -> str | None:
+        """The local folder that `--find-links` names."""
+        match = _LINKS.fullmatch(self.text)
+        return match[1].strip("\"'") if match and not self.is_remote else None
+
+    @property
     def local_path(self) -> str | None:
         """A path that stands alone, after `-e` or after `name @`, less extras and marker."""
         text = _EDITABLE.sub("", self.text)
         name = re.split(r"[;\[]|\s--", text.rpartition("@")[2])[0].strip().removeprefix("file:")
         is_path = name.startswith(".") or "/" in name or name.endswith(ARCHIVES)
         return name.strip("\"'") if is_path and not (text[:1] == "-" or self.is_remote) else None
+
+
+def local_paths(path: Path, seen: frozenset[Path] = frozenset()) -> Iterator[str]:
+    """The wheels and folders that a file names, or the files that it includes do."""
+    if path.is_file() and path.resolve() not in seen:
+        for line in read_lines(path):
+            if line.include:
+                yield from local_paths(path.parent / line.include, seen | {path.resolve()})
+            elif name := line.local_path or line.links:
+                yield name
 
 
 def read_lines(path: Path) -> Iterator[Line]:
