@@ -15,6 +15,7 @@ from raydock_runtime.findings import RaydockError
 from raydock_runtime.fit import Demand, check_fit
 from raydock_runtime.fork_server import start_fork_server
 from raydock_runtime.log import log
+from raydock_runtime.machine import reserve_port
 from raydock_runtime.messages import Message, Phase, Vital
 from raydock_runtime.plan import Plan, report
 from raydock_runtime.serve_config import without_gpus
@@ -28,6 +29,9 @@ def run_cluster(plan: Plan, send: Callable[[Message], None]) -> NoReturn:
         send(Vital(f"Ray's {name}", pid))
 
     send(Phase("starting Ray"))
+    # Installing requirements may have outlasted the first reservation.
+    for port in (plan.layout.proxy_port, plan.layout.ray_metrics_port):
+        reserve_port(port)
     package = plan.settings.package
     # Replicas inherit the working folder.
     os.chdir(package)

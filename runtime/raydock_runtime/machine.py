@@ -48,5 +48,17 @@ def count_cores() -> int:
 
 
 def free_port() -> int:
-    with socket.create_server((LOOPBACK, 0)) as probe:
-        return int(probe.getsockname()[1])
+    return reserve_port(0)
+
+
+def reserve_port(port: int) -> int:
+    """Keeps a port for a minute from whoever asks for any free one, as Ray's processes do.
+
+    A connection that the server's side closes first lingers in TIME_WAIT. The kernel then gives the
+    port only to a server that names it.
+    """
+    with socket.create_server((LOOPBACK, port)) as server:
+        address = server.getsockname()
+        with socket.create_connection(address):
+            server.accept()[0].close()
+    return int(address[1])

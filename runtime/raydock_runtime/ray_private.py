@@ -25,6 +25,13 @@ WORKER_MODULES = (
 )
 _AGENT_PORTS = ("metrics_agent_port", "metrics_export_port", "dashboard_agent_listen_port")
 
+# Without a dashboard, one of the agent's parts complains each second. The others' errors matter.
+_QUIET_AGENT = (
+    "import logging, runpy, sys; del sys.argv[0]; logging.disable(logging.WARNING); "
+    "logging.getLogger('ray.dashboard.modules.event.event_agent').disabled = True; "
+    "runpy.run_path(sys.argv[0], run_name='__main__')"
+)
+
 
 def accelerator_type() -> str | None:
     """Ray's name for this machine's GPU, before Ray has started."""
@@ -122,8 +129,9 @@ def _lean_raylet(command: list[str], worker_command: Sequence[str], metrics: boo
     workers = options["--python_worker_command"].removeprefix(quote([sys.executable]))
     changes = {"python_worker_command": quote(worker_command) + workers}
     if metrics:
-        # The agent exports Ray's metrics, and complains each second that there is no dashboard.
-        agent = "env RAY_LOGGER_LEVEL=critical " + options["--dashboard_agent_command"]
+        # Ray's agent is what exports its metrics.
+        script = options["--dashboard_agent_command"].removeprefix(quote([sys.executable, "-u"]))
+        agent = quote([sys.executable, "-P", "-c", _QUIET_AGENT]) + script
     else:
         # The raylet insists on an agent, so it gets one that only waits for the raylet's end.
         agent = quote(["sh", "-c", "read -r _", "idle-agent"])

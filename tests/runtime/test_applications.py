@@ -146,6 +146,7 @@ def test_metrics_cover_the_front_and_serve(zoo):
     )
     counter = "ray_serve_deployment_request_counter"
     eventually(lambda: counter in httpx.get(f"{zoo.metrics}/ray").text)
+    assert "(dashboard_agent)" not in zoo.log_text()
 
 
 def test_only_each_replicas_grpc_port_is_off_loopback(zoo):
