@@ -35,6 +35,9 @@ def without_gpus(config: Config, built: Mapping[str, Mapping[str, Config]] | Non
         in_effect = (built or {}).get(application.get("name", "default"), listed)
         for name, options in in_effect.items():
             if overrides := _cpu_overrides(options):
+                if built:
+                    # Serve overlooks a change to a running deployment's bundles alone.
+                    overrides.setdefault("ray_actor_options", _respelt(options))
                 listed.setdefault(name, {"name": name}).update(overrides)
         application["deployments"] = list(listed.values())
     return result
@@ -48,9 +51,17 @@ def _cpu_overrides(options: Config) -> Config:
         overrides["ray_actor_options"] = kept
     bundles = options.get("placement_group_bundles") or []
     if any(bundle.get("GPU") for bundle in bundles):
-        # Ray refuses an empty bundle, so one that held only a GPU keeps a sliver of CPU.
+        # Ray refuses an empty bundle, so one that held only a GPU keeps a byte of memory.
         overrides["placement_group_bundles"] = [
-            {key: amount for key, amount in bundle.items() if key != "GPU"} or {"CPU": 0.001}
+            {key: amount for key, amount in bundle.items() if key != "GPU"} or {"memory": 1}
             for bundle in bundles
         ]
     return overrides
+
+
+def _respelt(options: Config) -> Config:
+    """The same actor options in other words: no GPU, said if it was unsaid and unsaid if said."""
+    actor = dict(options.get("ray_actor_options") or {})
+    if actor.pop("num_gpus", None) is None:
+        actor["num_gpus"] = 0
+    return actor

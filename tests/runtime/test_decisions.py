@@ -1,6 +1,7 @@
 """The runtime's rules that need no process."""
 
 import os
+import socket
 import subprocess
 import sys
 
@@ -164,9 +165,25 @@ def test_cpu_only_keeps_all_but_the_gpus():
         {
             "name": "A",
             "ray_actor_options": {"num_cpus": 2},
-            "placement_group_bundles": [{"CPU": 2}, {"CPU": 0.001}],
+            "placement_group_bundles": [{"CPU": 2}, {"memory": 1}],
         }
     ]
+
+
+@pytest.mark.parametrize("actor", [{}, {"num_cpus": 2}, {"num_cpus": 2, "num_gpus": 0}])
+def test_new_bundles_for_a_running_deployment_come_with_a_change_that_serve_notices(actor):
+    options = {"ray_actor_options": actor, "placement_group_bundles": [{"CPU": 2, "GPU": 1}]}
+    config = without_gpus({"applications": [{}]}, {"default": {"A": options}})
+    changed = config["applications"][0]["deployments"][0]["ray_actor_options"]
+    assert changed != actor
+    assert {"num_gpus": 0} | changed == {"num_gpus": 0} | actor
+
+
+def test_a_free_port_is_kept_for_the_server_that_names_it():
+    ports = [machine.free_port() for _ in range(500)]
+    assert len(set(ports)) == len(ports)
+    with socket.create_server((machine.LOOPBACK, ports[0])) as server:
+        assert server.getsockname()[1] == ports[0]
 
 
 def test_serves_access_log_is_off_unless_the_config_asks():

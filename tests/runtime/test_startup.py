@@ -5,6 +5,7 @@ import httpx
 import pytest
 
 from tests.runtime.harness import (
+    CONFIG,
     GATED,
     PATIENCE_S,
     eventually,
@@ -113,6 +114,12 @@ def test_cpu_only_drops_a_request_that_only_the_code_knows(package):
     with serving(package, "serve", RAYDOCK_NUM_CPUS="2", **variables) as runtime:
         assert httpx.post(f"{runtime.url}/invocations").json() == {"gpus": 0, "kept": "yes"}
     assert "every GPU request is dropped" in runtime.log_text()
+
+
+def test_replicas_that_fit_only_under_target_capacity_are_served(package):
+    write_package(package, GATED, "target_capacity: 25\n" + CONFIG, go="")
+    with serving(package, REPLICAS="4", RAYDOCK_NUM_CPUS="1") as runtime:
+        assert len({httpx.get(runtime.url).json() for _ in range(4)}) == 1
 
 
 def test_ray_gets_the_gpus_that_nvidia_smi_lists(package, tmp_path, monkeypatch):
