@@ -1,3 +1,5 @@
+import os
+import signal
 import socket
 from concurrent.futures import ThreadPoolExecutor
 
@@ -50,6 +52,27 @@ def test_it_drains_as_pid_1(package):
     init = ["unshare", "--pid", "--fork", "--mount-proc", "--kill-child"]
     with serving(write_package(package, GATED, go=""), "serve", through=init) as runtime:
         assert_drains(runtime, package, family(runtime)[0])
+
+
+def test_one_application_s_outage_does_not_cut_off_another_s_request(package):
+    config = """
+        applications:
+          - {name: kept, import_path: "deployment:app"}
+          - {name: lost, import_path: "deployment:app", route_prefix: /lost}
+    """
+    write_package(package, GATED, config, go="")
+    with serving(package, RAYDOCK_NUM_CPUS="2") as runtime, ThreadPoolExecutor() as pool:
+        slow = pool.submit(httpx.post, f"{runtime.url}/?wait=done", timeout=PATIENCE_S)
+        eventually((package / "running").exists)
+        (package / "go").unlink()
+        os.kill(httpx.get(f"{runtime.url}/lost").json(), signal.SIGKILL)
+        eventually(lambda: health(runtime) == 503)
+
+        runtime.process.terminate()
+        eventually(lambda: "stopping" in httpx.get(runtime.launch.health_url).text)
+        (package / "done").touch()
+        assert slow.result().status_code == 200
+        assert runtime.process.wait(SAGEMAKER_KILLS_AFTER_S) == 0
 
 
 def test_it_stops_during_a_model_load(package):

@@ -43,7 +43,8 @@ def test_a_role_reads_its_archive_where_the_file_names_no_account(tmp_path):
     assembly = synthesised(tmp_path, services={"endpoint": endpoint(), "host": hosts()})
     bucket = f"{ARN}:s3:::cdk-hnb659fds-assets-${{AWS::AccountId}}-us-west-2"
     for name in ("endpoint", "host"):
-        archive = assembly.service(name).package.name.removeprefix("asset.")
+        # An asset's key keeps only the last of its file's suffixes.
+        archive = assembly.service(name).package.name.split(".")[1] + ".gz"
         allowed = permissions(assembly[name])
         assert allowed["s3:GetObject"] == {f"{bucket}/{archive}", f"{bucket}/{archive}/*"}
         assert allowed["s3:ListBucket"] == {bucket}
