@@ -44,6 +44,23 @@ def import_what_workers_need() -> None:
         importlib.import_module(name)
 
 
+def skip_unread_records() -> None:
+    """Serve makes metrics and an access log line of each request, even with both switched off."""
+    from ray.serve._private import logging_utils, replica, tracing_utils
+
+    if os.environ.get("RAY_enable_metrics_collection") != "0":  # noqa: SIM112
+        return
+    record = replica.Replica._record_errors_and_metrics
+
+    def record_if_read(*args: Any, **kwargs: Any) -> None:
+        drops = logging_utils.log_access_log_filter
+        logged = any(drops not in handler.filters for handler in replica.logger.handlers)
+        if logged or tracing_utils.is_span_recording():
+            record(*args, **kwargs)
+
+    replica.Replica._record_errors_and_metrics = record_if_read  # type: ignore[method-assign]
+
+
 def start_ray(
     *,
     cpus: int,

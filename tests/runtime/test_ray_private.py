@@ -3,7 +3,7 @@
 import httpx
 import psutil
 
-from tests.runtime.harness import family, serving, write_package
+from tests.runtime.harness import eventually, family, serving, write_package
 
 REPORTER = """
     import os
@@ -39,3 +39,35 @@ def test_workers_are_forked_and_rays_unneeded_processes_are_absent(package):
     assert len(commands) < 15
     assert "Traceback" not in runtime.log_text()
     assert "warning" not in runtime.log_text().lower()
+
+
+def test_a_request_is_recorded_only_where_the_config_asks_for_serves_access_log(package):
+    code = """
+        from ray import serve
+
+        @serve.deployment(ray_actor_options={"num_cpus": 0.1})
+        class Counter:
+            def __init__(self):
+                from ray.serve._private import replica
+
+                self.lines = []
+                replica.access_log_msg = lambda **line: self.lines.append(line) or "a line"
+
+            def __call__(self):
+                return len(self.lines)
+
+        app = Counter.bind()
+    """
+    config = """
+        applications:
+          - {name: quiet, import_path: "deployment:app"}
+          - name: logged
+            import_path: deployment:app
+            route_prefix: /logged
+            logging_config: {enable_access_log: true}
+    """
+    with serving(write_package(package, code, config)) as runtime:
+        assert [httpx.get(runtime.url).json() for _ in range(5)] == [0] * 5
+        assert "a line" not in runtime.log_text()
+        eventually(lambda: httpx.get(f"{runtime.url}/logged").json())
+        eventually(lambda: "a line" in runtime.log_text())

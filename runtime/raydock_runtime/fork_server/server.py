@@ -43,6 +43,7 @@ if __name__ == "__main__":
     # A collection writes to every object, which would give each worker its own copy of the page.
     gc.disable()
     ray_private.import_what_workers_need()
+    ray_private.skip_unread_records()
     gc.freeze()
     gc.enable()
     _become_worker(_next_worker(socket.socket(fileno=int(sys.argv[1]))))
