@@ -34,7 +34,8 @@ from benchmarks.wrk import load
 Sample = tuple[str, str, float]
 
 ECHO_S = 4
-MODEL_S = 10
+# Long, since the batch that is running when a load ends is not counted.
+MODEL_S = 15
 
 
 def echo() -> Iterator[Sample]:

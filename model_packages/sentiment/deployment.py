@@ -3,6 +3,7 @@
 import asyncio
 import os
 from codecs import BOM_UTF8
+from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
 from typing import Any
 
@@ -29,7 +30,11 @@ class Sentiment:
         # Serve also imports this file just to find `app`. Only a replica should wait for torch.
         from model import SentimentModel
 
-        self.model = SentimentModel(os.environ.get("MODEL_ID", DEFAULT_MODEL))
+        # The model is loaded and run in one thread, while the event loop goes on taking requests.
+        # On a CPU, torch keeps helper threads for each thread that uses it, and two sets are slow.
+        self.thread = ThreadPoolExecutor(1)
+        model_id = os.environ.get("MODEL_ID", DEFAULT_MODEL)
+        self.model = self.thread.submit(SentimentModel, model_id).result()
 
     async def __call__(self, request: Request) -> JSONResponse:
         # Check before batching: an exception inside a batch fails every request in it.
@@ -45,8 +50,7 @@ class Sentiment:
     @serve.batch(max_batch_size=64, batch_wait_timeout_s=0.002)
     async def classify(self, queries: list[list[str]]) -> list[list[dict[str, Any]]]:
         texts = [text for query in queries for text in query]
-        # In a thread, so that the event loop goes on accepting requests.
-        predictions = iter(await asyncio.to_thread(self.model.predict, texts))
+        predictions = iter(await asyncio.wrap_future(self.thread.submit(self.model.predict, texts)))
         return [list(islice(predictions, len(query))) for query in queries]
 
 

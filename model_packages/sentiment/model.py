@@ -18,7 +18,8 @@ class SentimentModel:
             model_id, dtype=torch.float16 if gpu else torch.float32
         ).to("cuda" if gpu else "cpu")
         # A CPU pays for every padding token, and a GPU mostly for every pass.
-        self.tokens_per_pass = 16_384 if gpu else 256
+        self.tokens_per_pass = 16_384 if gpu else 512
+        self.packs = not gpu and self.network.config.model_type == "distilbert"
         self.predict(["The first call is slow, so make it before any client does."])
 
     @torch.inference_mode()
@@ -27,16 +28,31 @@ class SentimentModel:
             return []
         beginnings = [text[:MAX_CHARACTERS] for text in texts]
         tokens = self.tokenizer(beginnings, truncation=True)["input_ids"]
+        run = self.run_packed if self.packs else self.run_padded
         predictions = {}
         for group in group_by_length([len(row) for row in tokens], self.tokens_per_pass):
-            inputs = self.tokenizer.pad(
-                {"input_ids": [tokens[index] for index in group]}, return_tensors="pt"
-            )
-            logits = self.network(**inputs.to(self.network.device)).logits
+            logits = run([tokens[index] for index in group])
             scores, labels = logits.float().softmax(dim=-1).max(dim=-1)
             for index, label, score in zip(group, labels.tolist(), scores.tolist(), strict=True):
                 predictions[index] = {"label": self.network.config.id2label[label], "score": score}
         return [predictions[index] for index in range(len(texts))]
+
+    def run_padded(self, rows: list[list[int]]) -> torch.Tensor:
+        inputs = self.tokenizer.pad({"input_ids": rows}, return_tensors="pt")
+        return self.network(**inputs.to(self.network.device)).logits
+
+    def run_packed(self, rows: list[list[int]]) -> torch.Tensor:
+        """The texts end to end, with no padding. The mask lets each see only its own tokens."""
+        positions = torch.cat([torch.arange(len(row)) for row in rows])
+        starts = positions == 0
+        owners = starts.cumsum(dim=0)
+        states = self.network.distilbert(
+            input_ids=torch.tensor([[token for row in rows for token in row]]),
+            position_ids=positions[None],
+            attention_mask=(owners[:, None] == owners)[None, None],
+        ).last_hidden_state
+        # DistilBERT's own head, on the first token of each text.
+        return self.network.classifier(self.network.pre_classifier(states[0, starts]).relu())
 
 
 def group_by_length(lengths: list[int], budget: int) -> Iterator[list[int]]:
