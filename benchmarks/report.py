@@ -5,7 +5,7 @@ from pathlib import Path
 from statistics import median
 from typing import NamedTuple
 
-from benchmarks.servers import LITSERVE, RAYDOCK, STOCK, TUNED
+from benchmarks.servers import LITSERVE, RAYDOCK, STOCK, TUNED, UVICORN
 
 # Each repeat's value, by measure and then by peer.
 Samples = dict[str, dict[str, list[float]]]
@@ -51,9 +51,14 @@ TARGETS = (
 )
 
 
-def table(samples: Samples) -> str:
-    """Medians, with the least and the most in brackets."""
+def tables(samples: Samples) -> str:
+    """Medians, with the least and the most in brackets: echo, then the rest."""
+    echo = {name: row for name, row in samples.items() if UVICORN in row}
+    rest = {name: row for name, row in samples.items() if name not in echo}
+    return "\n\n".join(_table(part) for part in (echo, rest) if part)
 
+
+def _table(samples: Samples) -> str:
     def cell(values: list[float] | None) -> str:
         if not values:
             return ""
