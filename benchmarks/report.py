@@ -86,7 +86,7 @@ def targets(samples: Samples) -> str:
 def draw(samples: Samples, file: Path) -> None:
     from matplotlib.figure import Figure
 
-    figure = Figure(figsize=(11, 7.5), layout="constrained")
+    figure = Figure(figsize=(11, 8), layout="constrained")
     for position, measure in enumerate([name for name in _CHARTED if name in samples], 1):
         row, axes = samples[measure], figure.add_subplot(3, 2, position)
         middles = [median(values) for values in row.values()]
@@ -96,9 +96,9 @@ def draw(samples: Samples, file: Path) -> None:
         bars = axes.barh(list(row), middles, xerr=[below, above], color=colours)
         axes.bar_label(bars, [_figure(middle) for middle in middles], padding=4)
         better = "more" if "req/s" in measure else "less"
-        axes.set_title(f"{measure}: {better} is better", loc="left", fontsize=10)
+        axes.set_title(f"{measure}\n{better} is better", loc="left", fontsize=10)
         axes.invert_yaxis()
-        axes.margins(x=0.15)
+        axes.margins(x=0.2)
         axes.spines[["top", "right"]].set_visible(False)
     figure.savefig(file, dpi=90)
 
