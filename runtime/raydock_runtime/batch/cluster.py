@@ -29,6 +29,7 @@ _DEFAULTS = {
     "RAY_raylet_start_wait_time_s": "300",
     # Ray's core logs a false alarm about every pool whose restarts are limited.
     "RAY_BACKEND_LOG_LEVEL": "fatal",
+    "RAY_DEDUP_LOGS_SKIP_REGEX": "Set ray log level from environment variable",
 }
 
 
