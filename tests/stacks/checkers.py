@@ -5,18 +5,13 @@ import subprocess
 import sys
 from pathlib import Path
 
-# The CDK lists a role in DependsOn beside its policy, though a reference already implies it.
-REDUNDANT_DEPENDS_ON = "W3005"
+CFN_LINT_CONFIG = Path(__file__).parents[2] / ".cfnlintrc.yaml"
 
 
 def cfn_lint(*outdirs):
     templates = [path for outdir in outdirs for path in outdir.glob("*.template.json")]
     assert templates
-    options = [
-        "--format=parseable",
-        "--regions=us-west-2",
-        f"--ignore-checks={REDUNDANT_DEPENDS_ON}",
-    ]
+    options = ["--format=parseable", "--regions=us-west-2", f"--config-file={CFN_LINT_CONFIG}"]
     program = Path(sys.executable).with_name("cfn-lint")
     run = subprocess.run([program, *options, "--", *templates], capture_output=True, text=True)
     lines = run.stdout.split("\n") + run.stderr.split("\n")
