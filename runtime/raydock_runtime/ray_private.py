@@ -58,7 +58,7 @@ def skip_unread_records() -> None:
         if logged or tracing_utils.is_span_recording():
             record(*args, **kwargs)
 
-    replica.Replica._record_errors_and_metrics = record_if_read  # type: ignore[method-assign]
+    replica.Replica._record_errors_and_metrics = record_if_read
 
 
 def start_ray(
