@@ -24,6 +24,10 @@ ATTRIBUTES = "X-Amzn-SageMaker-Custom-Attributes"
 class Handler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
 
+    def handle(self):
+        with suppress(ConnectionError):
+            super().handle()
+
     def answer(self):
         if self.headers.get("transfer-encoding"):
             body = b""
@@ -41,12 +45,11 @@ class Handler(BaseHTTPRequestHandler):
             return
         reply = {"port": self.server.server_port, "path": self.path, "size": len(body)}
         content = json.dumps({**reply, "headers": dict(self.headers)}).encode()
-        with suppress(ConnectionError):
-            self.send_response(200)
-            self.send_header("content-length", str(len(content)))
-            self.send_header(ATTRIBUTES, "from=replica")
-            self.end_headers()
-            self.wfile.write(content)
+        self.send_response(200)
+        self.send_header("content-length", str(len(content)))
+        self.send_header(ATTRIBUTES, "from=replica")
+        self.end_headers()
+        self.wfile.write(content)
 
     do_GET = do_POST = do_PUT = answer
 
