@@ -12,6 +12,7 @@ from raydock.aws import Account, aws_errors, deploy_command
 from raydock.batch import data_folder
 from raydock.environment import Environment, Job
 from raydock.environment.model import FOUNDATION
+from raydock.s3_uri import bucket_and_key
 from raydock_runtime.batch.inputs import find_source, survey
 from raydock_runtime.batch.node import PACKAGE_ARCHIVE
 from raydock_runtime.batch.options import HUB_SCHEME, Options
@@ -83,7 +84,7 @@ def _upload(account: Account, spec: JobSpec, options: Options, folder: str) -> s
     check_columns(spec, found.schema.names)
     destination = f"{folder}/{found.digest[:32]}/{place.name}"
     is_file = place.is_file()
-    bucket, _, prefix = destination.removeprefix(S3_SCHEME).partition("/")
+    bucket, prefix = bucket_and_key(destination)
     s3 = account.client("s3")
     with aws_errors(f"upload to {destination}"):
         pages = s3.get_paginator("list_objects_v2").paginate(Bucket=bucket, Prefix=prefix)
@@ -100,9 +101,9 @@ def _upload(account: Account, spec: JobSpec, options: Options, folder: str) -> s
 
 def _keep_package(account: Account, archive: str, folder: str) -> str:
     """The role loses `archive` at the next deploy, when this run may yet be queued or retried."""
-    source_bucket, _, source_key = archive.removeprefix(S3_SCHEME).partition("/")
+    source_bucket, source_key = bucket_and_key(archive)
     copy = f"{folder}/{source_key}"
-    bucket, _, key = copy.removeprefix(S3_SCHEME).partition("/")
+    bucket, key = bucket_and_key(copy)
     with aws_errors(f"copy the package to {copy}"):
         account.client("s3").copy({"Bucket": source_bucket, "Key": source_key}, bucket, key)
     return copy

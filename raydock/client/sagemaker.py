@@ -17,6 +17,7 @@ from urllib3.exceptions import HTTPError
 
 from raydock.client.exchange import RequestError, Send, logs_remedy, refusal
 from raydock.client.request import Request
+from raydock.s3_uri import bucket_and_key
 
 REALTIME_BODY_BYTES = 6_291_456
 REALTIME_SECONDS = 60
@@ -150,7 +151,7 @@ def _in_thread(function: Callable[[], Any]) -> "asyncio.Future[Any]":
 
 
 def _s3_object(location: str) -> dict[str, str]:
-    bucket, _, key = location.removeprefix("s3://").partition("/")
+    bucket, key = bucket_and_key(location)
     return {"Bucket": bucket, "Key": key}
 
 

@@ -7,6 +7,8 @@ from aws_cdk import ArnFormat, Aws, Stack
 from aws_cdk import aws_iam as iam
 from aws_cdk import aws_logs as logs
 
+from raydock.s3_uri import bucket_and_key
+
 
 def allow(
     role: iam.IRole,
@@ -28,7 +30,7 @@ def grant_read(role: iam.IRole, uris: Iterable[str]) -> None:
     for uri in uris:
         if not uri.startswith("s3://"):
             raise ValueError(f"{uri} must be spelt s3://BUCKET/KEY, with tokens only for the parts")
-        bucket, _, key = uri.removeprefix("s3://").partition("/")
+        bucket, key = bucket_and_key(uri)
         keys = [f"{key}*"] if key == "" or key.endswith("/") else [key, f"{key}/*"]
         allow(role, ["s3:GetObject"], [s3_arn(f"{bucket}/{pattern}") for pattern in keys])
         only_there = {"StringLike": {"s3:prefix": keys}} if key else None
