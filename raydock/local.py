@@ -36,7 +36,7 @@ def request_path(package: Path, arguments: Sequence[str], variables: Mapping[str
     if settings.sagemaker:
         return contract.SAGEMAKER_INVOKE_PATH
     read = read_package(package, target=settings.target, fallback_app=settings.fallback_app)
-    if errors := [f for f in read.findings if f.severity == "error" and not f.tolerated]:
+    if errors := [finding for finding in read.findings if finding.is_fatal]:
         raise RaydockError.of(errors)
     layout, _ = lay_out(settings, read.config, proxy_port=0, ray_metrics_port=0)
     return layout.invocation_route

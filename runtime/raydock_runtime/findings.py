@@ -18,6 +18,11 @@ class Finding:
     # A mistake that Ray tolerates: it stops a deploy at the desk, but not a running container.
     tolerated: bool = False
 
+    @property
+    def is_fatal(self) -> bool:
+        """Whether it stops a container too."""
+        return self.severity == "error" and not self.tolerated
+
     def __str__(self) -> str:
         place = "".join(f"{part}:" for part in (self.path, self.path and self.line) if part)
         headline = f"{place} {self.severity}: {self.message}".lstrip()

@@ -77,7 +77,7 @@ def _applications(
     from raydock_runtime.package import config
     from raydock_runtime.package.deployments import read_deployments
 
-    sound = all(mistake.tolerated or mistake.severity != "error" for mistake in mistakes)
+    sound = not any(mistake.is_fatal for mistake in mistakes)
     entries = config.applications(document)
     for at, entry in entries:
         if not sound and (entry := config.sound_part(entry)) == {}:
