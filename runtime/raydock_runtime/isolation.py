@@ -6,6 +6,16 @@ import site
 from collections.abc import Mapping
 from pathlib import Path
 
+# For serving and batch jobs alike. Not part of the isolation, which a stock Ray gets too.
+RAY_DEFAULTS = {
+    # Ray would run the model at a lower priority than its own bookkeeping.
+    "RAY_worker_niceness": "0",
+    # Ray's own deadline fails on a starved CPU.
+    "RAY_raylet_start_wait_time_s": "300",
+    # With the 64 MB of /dev/shm that containers get, the object store must go to disk.
+    "RAY_OBJECT_STORE_ALLOW_SLOW_STORAGE": "1",
+}
+
 
 def isolated_environment(scratch: Path, environ: Mapping[str, str]) -> dict[str, str]:
     """A copy of `environ` for a process that has not yet imported Ray, and will start it.

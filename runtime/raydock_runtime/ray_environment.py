@@ -5,26 +5,22 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from raydock_runtime.cuda_compat import compat_environment
-from raydock_runtime.isolation import isolated_environment
+from raydock_runtime.isolation import RAY_DEFAULTS, isolated_environment
 from raydock_runtime.requirements import baked_environment
 from raydock_runtime.settings import Settings
 
 _DEFAULTS = {
+    **RAY_DEFAULTS,
     # Each ingress replica takes HTTP itself, so requests bypass Serve's Python proxy.
     "RAY_SERVE_ENABLE_DIRECT_INGRESS": "1",
     # How long a replica that is scaled away stays open. The front drops it within a second.
     "RAY_SERVE_DIRECT_INGRESS_MIN_DRAINING_PERIOD_S": "5",
-    # Ray would run replicas at a lower priority than its own bookkeeping.
-    "RAY_worker_niceness": "0",
     # Ray would start an idle worker for each CPU, however few the replicas.
     "RAY_enable_worker_prestart": "0",
     "RAY_prestart_worker_first_driver": "0",
     "RAY_preload_python_modules": "raydock_runtime.worker_setup",
-    # Ray's own deadlines fail on a starved CPU. The start-up deadline covers all of them.
+    # Serve's own deadline fails on a starved CPU. The start-up deadline covers it.
     "RAY_SERVE_PROXY_READY_CHECK_TIMEOUT_S": "300",
-    "RAY_raylet_start_wait_time_s": "300",
-    # With the 64 MB of /dev/shm that containers get, the object store must go to disk.
-    "RAY_OBJECT_STORE_ALLOW_SLOW_STORAGE": "1",
     # Every process writes straight to the container's output, so a crash loses no last words.
     "RAY_LOG_TO_STDERR": "1",
     "RAY_SERVE_LOG_TO_STDERR": "1",

@@ -13,7 +13,7 @@ from raydock_runtime.batch.node import TOKEN, Node
 from raydock_runtime.batch.progress import say
 from raydock_runtime.findings import RaydockError
 from raydock_runtime.fit import Resources
-from raydock_runtime.isolation import isolated_environment
+from raydock_runtime.isolation import RAY_DEFAULTS, isolated_environment
 from raydock_runtime.machine import LOOPBACK, count_cpus, count_gpus
 from raydock_runtime.processes import adopt_orphans, kill_descendants, spawn
 from raydock_runtime.settings import read_number
@@ -23,10 +23,7 @@ OBJECT_STORE_BYTES = 2**29
 _POLL_SECONDS = 0.5
 _MISSES_BEFORE_LEAVING = 4
 _DEFAULTS = {
-    "RAY_OBJECT_STORE_ALLOW_SLOW_STORAGE": "1",
-    # Ray would run the engine at a lower priority than its own bookkeeping.
-    "RAY_worker_niceness": "0",
-    "RAY_raylet_start_wait_time_s": "300",
+    **RAY_DEFAULTS,
     # Ray's core logs a false alarm about every pool whose restarts are limited.
     "RAY_BACKEND_LOG_LEVEL": "fatal",
     "RAY_DEDUP_LOGS_SKIP_REGEX": "Set ray log level from environment variable",
