@@ -5,35 +5,14 @@ import pytest
 from raydock.assembly import text
 from tests.batch.jobs import write_job
 from tests.stacks.checkers import cfn_lint, violations
-from tests.stacks.every_kind import PREBUILT, synthesise_with_checkers
-from tests.stacks.synthesis import environment_in, outputs_of, permissions, synthesised
+from tests.stacks.every_kind import DIGEST, every_job, synthesise_with_checkers
+from tests.stacks.synthesis import outputs_of, permissions, synthesised
 from tests.stacks.test_checkers import WILDCARDS
-
-DIGEST = "sha256:" + "a" * 64
 
 
 @pytest.fixture(scope="module")
 def assembly(tmp_path_factory):
-    root = tmp_path_factory.mktemp("jobs")
-    write_job(root / "llm")
-    write_job(root / "calls", engine="http", url="http://localhost/v1/chat/completions")
-    llm = {"package": "llm", "instance_type": "g6.xlarge"}
-    jobs = {
-        "single": llm
-        | {
-            "secrets": {"HF_TOKEN": "prod/huggingface"},
-            "read": ["s3://lake/articles/"],
-            "write": ["s3://reports/summaries"],
-        },
-        "cluster": llm | {"nodes": 3, "instance_type": "g5.12xlarge"},
-        "calls": {
-            "package": "calls",
-            "instance_type": "m6i.large",
-            "spot": False,
-            "image": f"{PREBUILT}@{DIGEST}",
-        },
-    }
-    return synthesise_with_checkers(environment_in(root, jobs=jobs))
+    return synthesise_with_checkers(every_job(tmp_path_factory.mktemp("jobs")))
 
 
 def compute(stack):

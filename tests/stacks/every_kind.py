@@ -1,15 +1,17 @@
-"""One environment that holds each kind of service."""
+"""Environments that hold each kind of service, and each kind of job."""
 
 from aws_cdk import Validations
 from cdk_nag import AwsSolutionsChecks
 
 from raydock_stacks.application import add_stacks
+from tests.batch.jobs import write_job
 from tests.stacks.synthesis import Assembly, endpoint, environment_in, hosts, new_app, write_package
 
 ACCOUNT = "111122223333"
 REPOSITORY = f"arn:aws:codeartifact:us-west-2:{ACCOUNT}:repository/team/python"
 SECRET_ARN = f"arn:aws:secretsmanager:eu-west-1:{ACCOUNT}:secret:shared/key-AbC123"
 PREBUILT = f"{ACCOUNT}.dkr.ecr.us-west-2.amazonaws.com/ray"
+DIGEST = "sha256:" + "a" * 64
 PINNED_AMI = "ami-0123456789abcdef0"
 AWKWARD = {
     "QUOTES": """it's "so" `date`""",
@@ -67,6 +69,28 @@ def every_kind(root):
             ),
         },
     )
+
+
+def every_job(root):
+    write_job(root / "llm")
+    write_job(root / "calls", engine="http", url="http://localhost/v1/chat/completions")
+    llm = {"package": "llm", "instance_type": "g6.xlarge"}
+    jobs = {
+        "single": llm
+        | {
+            "secrets": {"HF_TOKEN": "prod/huggingface"},
+            "read": ["s3://lake/articles/"],
+            "write": ["s3://reports/summaries"],
+        },
+        "cluster": llm | {"nodes": 3, "instance_type": "g5.12xlarge"},
+        "calls": {
+            "package": "calls",
+            "instance_type": "m6i.large",
+            "spot": False,
+            "image": f"{PREBUILT}@{DIGEST}",
+        },
+    }
+    return environment_in(root, jobs=jobs)
 
 
 def synthesise_with_checkers(environment):
