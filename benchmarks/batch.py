@@ -24,7 +24,7 @@ from raydock_runtime.batch.engines import Answer, Engine
 from raydock_runtime.batch.launch import run_job
 from raydock_runtime.batch.node import Node
 from raydock_runtime.batch.options import Options
-from raydock_runtime.scratch import scratch_folder
+from raydock_runtime.host.scratch import scratch_folder
 
 SYSTEM = "Summarise the article."
 # ray.data.llm's default.

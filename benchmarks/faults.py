@@ -15,7 +15,7 @@ import httpx
 
 from benchmarks.report import markdown
 from benchmarks.servers import APPS, memory_mb
-from raydock.launch import Runtime, local_launch, running
+from raydock.local.launch import Runtime, local_launch, running
 
 CAPACITY = 100  # Requests a second: see apps/faults/deployment.py.
 ANSWERED, REFUSED, NOT_CONNECTED, BROKEN = "200", "clean 503", "not connected", "other"

@@ -14,12 +14,12 @@ from typing import Any
 import httpx
 import psutil
 
-from raydock.launch import Launch, local_launch, running
-from raydock_runtime.isolation import isolated_environment
-from raydock_runtime.machine import LOOPBACK, free_port
+from raydock.local.launch import Launch, local_launch, running
+from raydock_runtime.host.machine import LOOPBACK, free_port
+from raydock_runtime.host.processes import adopt_orphans, kill_descendants
 from raydock_runtime.package import read_package
-from raydock_runtime.processes import adopt_orphans, kill_descendants
-from raydock_runtime.serve_config import without_gpus
+from raydock_runtime.ray_internals.isolation import isolated_environment
+from raydock_runtime.serving.driver.serve_config import without_gpus
 
 APPS = Path(__file__).with_name("apps")
 

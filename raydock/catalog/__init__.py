@@ -7,7 +7,7 @@ from functools import cache
 from importlib.resources import files
 
 from raydock_runtime.findings import RaydockError
-from raydock_runtime.fit import Resources
+from raydock_runtime.package.fit import Resources
 
 SAGEMAKER_PREFIX = "ml."
 MIB = 2**20

@@ -13,8 +13,8 @@ from raydock_images import pinned_versions
 from raydock_runtime import contract
 from raydock_runtime.findings import Finding
 from raydock_runtime.package import Package
-from raydock_runtime.package.entry import OTHER_CODE
-from raydock_runtime.package.values import parts
+from raydock_runtime.package.static.entry import OTHER_CODE
+from raydock_runtime.package.static.values import parts
 
 _COMPOSE = "Pass the deployment in with .bind(), and await the handle's .remote()."
 _BIND = "Name `app = MyDeployment.bind()` in config.yaml; the runtime deploys it."

@@ -9,12 +9,12 @@ from raydock.environment import Ec2Service, Environment, Service
 from raydock.environment.platform import platform_problems
 from raydock.environment.variables import container_variables
 from raydock_runtime import contract
+from raydock_runtime.documents.document import Document, read_document
+from raydock_runtime.documents.spelling import nearest
 from raydock_runtime.findings import Finding, RaydockError, Severity
-from raydock_runtime.fit import Resources, check_fit
-from raydock_runtime.front.layout import lay_out
-from raydock_runtime.package.document import Document, read_document
-from raydock_runtime.package.spelling import nearest
-from raydock_runtime.settings import Settings, read_settings
+from raydock_runtime.package.fit import Resources, check_fit
+from raydock_runtime.serving.layout import lay_out
+from raydock_runtime.serving.settings import Settings, read_settings
 
 # Where a remedy looks for a larger type, after the service's own family: the cheaper first.
 _FAMILIES = ("m5", "r5", "g5", "g6", "g4dn", "g6e", "p4d", "p5")

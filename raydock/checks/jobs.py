@@ -15,9 +15,9 @@ from raydock_runtime import contract
 from raydock_runtime.batch.node import TOKEN
 from raydock_runtime.batch.plan import check_hardware
 from raydock_runtime.batch.spec import JOB_FILE, JobSpec, parse_spec, read_job_file
+from raydock_runtime.documents.document import Document
+from raydock_runtime.documents.spelling import suggestion
 from raydock_runtime.findings import Finding, RaydockError
-from raydock_runtime.package.document import Document
-from raydock_runtime.package.spelling import suggestion
 
 
 def check_job_package(root: Path) -> list[Finding]:

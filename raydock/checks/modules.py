@@ -7,7 +7,7 @@ from pathlib import Path
 
 from raydock_runtime import contract
 from raydock_runtime.findings import Finding
-from raydock_runtime.package.source import parse
+from raydock_runtime.package.static.source import parse
 
 Import = ast.Import | ast.ImportFrom
 

@@ -14,7 +14,7 @@ from packaging.utils import canonicalize_name
 from raydock.bundle.contents import IGNORE_FILE
 from raydock_images import pinned_versions
 from raydock_runtime.findings import Finding
-from raydock_runtime.requirements_file import Line, read_lines
+from raydock_runtime.requirements.file import Line, read_lines
 
 # What markers see in the image, whatever machine the desk is.
 _IMAGE = {

@@ -7,8 +7,8 @@ from raydock.checks.environment import check_environment
 from raydock.checks.package import check_package
 from raydock.environment.loader import SUFFIXES, find_environment, load_environment
 from raydock_runtime.batch.spec import JOB_FILE
+from raydock_runtime.documents.document import read_document
 from raydock_runtime.findings import Finding, RaydockError
-from raydock_runtime.package.document import read_document
 
 _SERVE_KEYS = {"applications", "import_path"}
 

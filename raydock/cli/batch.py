@@ -37,9 +37,9 @@ def submit(
 ) -> None:
     """Send a run of a deployed job to AWS Batch. Local input is checked, then uploaded."""
     require_batch_extra()
-    from raydock.aws import Account
-    from raydock.batch import follow as following
-    from raydock.batch import submit as submitting
+    from raydock.aws.account import Account
+    from raydock.aws.batch import follow as following
+    from raydock.aws.batch import submit as submitting
     from raydock.environment.loader import load_environment
 
     options = flags.Options(

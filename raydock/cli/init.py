@@ -13,7 +13,7 @@ def init(
     It holds the CDK app, `environments/dev.yaml` and one light package. Its `requirements.txt`
     names the source that this Raydock was installed from. No file is ever overwritten.
     """
-    from raydock.project import create_project
+    from raydock.scaffold.project import create_project
 
     for finding in create_project(folder):
         typer.echo(finding, err=True)

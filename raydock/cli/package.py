@@ -27,8 +27,8 @@ def package(
     The same files give the same bytes, whatever their folder, times and modes. Links are stored
     as files. Litter, .env files and what .raydockignore lists are left out.
     """
+    from raydock.aws.upload import Shelf
     from raydock.bundle import ARCHIVE_NAME, pack
-    from raydock.bundle.upload import Shelf
     from raydock.environment.loader import load_environment
 
     # Before the compression, which may take minutes, so that a missing login is told at once.

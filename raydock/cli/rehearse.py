@@ -21,8 +21,8 @@ def rehearse(
     count, waits for health, and sends the package's sample request. It needs Node, but no AWS
     account, and names what it could not rehearse. The exit status is 1 if any service fails.
     """
-    from raydock import rehearsal
     from raydock.environment.loader import load_environment
+    from raydock.local import rehearsal
 
     # So that a cancelled CI job stops the runtime and removes its files, as Ctrl-C does.
     signal.signal(signal.SIGTERM, signal.default_int_handler)

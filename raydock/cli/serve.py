@@ -42,9 +42,9 @@ def serve(
     """
     from raydock.bundle import package_folder
     from raydock.client.request import find_sample
-    from raydock.launch import running
-    from raydock.local import prepare, request_path
-    from raydock_runtime.machine import LOOPBACK, count_gpus
+    from raydock.local.launch import running
+    from raydock.local.package import prepare, request_path
+    from raydock_runtime.host.machine import LOOPBACK, count_gpus
 
     variables = dict(map(_variable, var or []))
     if not count_gpus():

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 if TYPE_CHECKING:
-    from raydock.status import Stack
+    from raydock.aws.status import Stack
 
 
 def status(
@@ -19,9 +19,9 @@ def status(
     A stack whose entry has left the file is listed too, with the command that deletes it, since
     `cdk destroy` no longer sees it.
     """
-    from raydock.aws import Account
+    from raydock.aws.account import Account
+    from raydock.aws.status import survey
     from raydock.environment.loader import load_environment
-    from raydock.status import survey
 
     account = Account(load_environment(env))
     region = account.environment.region

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Callable
 
 from raydock import outputs
-from raydock.aws import Account, aws_errors
+from raydock.aws.account import Account, aws_errors
 from raydock.bundle import package_folder
 from raydock.client.exchange import Target
 from raydock.client.request import Request, find_sample, from_argument, from_file, from_stream
@@ -14,8 +14,8 @@ from raydock.client.url import Url
 from raydock.environment import Environment
 from raydock.environment.loader import load_environment
 from raydock_runtime import contract
+from raydock_runtime.documents.spelling import suggestion
 from raydock_runtime.findings import RaydockError
-from raydock_runtime.package.spelling import suggestion
 
 GIVE_A_BODY = "Give JSON or a file after the target, or pipe the body in."
 

@@ -5,10 +5,10 @@ from pathlib import Path
 from typing import Any
 
 from raydock.environment.model import Environment, EnvironmentFile
+from raydock_runtime.documents.document import Document, Location, read_document
+from raydock_runtime.documents.spelling import suggestion
+from raydock_runtime.documents.validation import validate
 from raydock_runtime.findings import Finding, RaydockError
-from raydock_runtime.package.document import Document, Location, read_document
-from raydock_runtime.package.spelling import suggestion
-from raydock_runtime.package.validation import validate
 
 FOLDER = "environments"
 SUFFIXES = (".yaml", ".yml")

@@ -7,6 +7,6 @@ import sys
 if not sys.flags.safe_path:
     del sys.path[0]
 
-from raydock_runtime.supervisor import main
+from raydock_runtime.serving.supervisor import main
 
 sys.exit(main(sys.argv[1:]))

@@ -3,7 +3,7 @@
 import sys
 import urllib.request
 
-from raydock_runtime.scratch import HEALTH_URL_FILE, live_folders
+from raydock_runtime.host.scratch import HEALTH_URL_FILE, live_folders
 
 
 def answers(url: str) -> bool:

@@ -5,9 +5,9 @@ import aws_cdk as cdk
 from raydock.environment import Environment
 from raydock.environment.loader import load_environment
 from raydock_runtime.findings import RaydockError
+from raydock_stacks.batch.stack import JobStack
 from raydock_stacks.foundation_stack import FoundationStack
 from raydock_stacks.images_stack import ImagesStack, published_variants
-from raydock_stacks.job_stack import JobStack
 from raydock_stacks.network_stack import Network
 from raydock_stacks.service_stack import ServiceStack
 

@@ -10,9 +10,9 @@ from aws_cdk import aws_iam as iam
 from constructs import Construct
 
 from raydock import catalog
-from raydock.baking import plan_baking
+from raydock.build.baking import plan_baking
+from raydock.build.container_engine import PLATFORM, Engine
 from raydock.bundle import package_folder
-from raydock.engine import PLATFORM, Engine
 from raydock.environment import Environment, SageMakerService, Service
 from raydock_images import ImageBuild, Variant, serving_build
 from raydock_runtime.contract import CODEARTIFACT_ARN, REQUIREMENTS_FILE

@@ -5,7 +5,7 @@ import pytest
 from raydock_runtime.batch.engines import Answer, http_engine, make_engine
 from raydock_runtime.batch.spec import JobSpec
 from raydock_runtime.findings import RaydockError
-from raydock_runtime.machine import free_port
+from raydock_runtime.host.machine import free_port
 
 
 @pytest.fixture(autouse=True)

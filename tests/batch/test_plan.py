@@ -6,7 +6,7 @@ from raydock_runtime.batch.node import Node
 from raydock_runtime.batch.plan import make_plan
 from raydock_runtime.batch.spec import JobSpec
 from raydock_runtime.findings import RaydockError
-from raydock_runtime.fit import Resources
+from raydock_runtime.package.fit import Resources
 
 BATCH = {
     "AWS_BATCH_JOB_NUM_NODES": "3",

@@ -17,7 +17,7 @@ import pytest
 from moto.server import ThreadedMotoServer
 
 from raydock.bundle import bundle
-from raydock_runtime.processes import is_alive
+from raydock_runtime.host.processes import is_alive
 from tests.batch.jobs import numbered, results, write_job, write_jsonl
 from tests.batch.processes import ENTRYPOINT, EXAMPLE, SMALL_MODEL, ended, kill, run, started
 

@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from raydock.assembly import text
+from raydock.local.rehearsal.assembly import text
 from tests.batch.jobs import write_job
 from tests.stacks.checkers import cfn_lint, violations
 from tests.stacks.every_kind import DIGEST, every_job, synthesise_with_checkers

@@ -11,8 +11,8 @@ from botocore.stub import Stubber
 from moto import mock_aws
 from typer.testing import CliRunner
 
-from raydock.aws import Account
-from raydock.batch import follow
+from raydock.aws.account import Account
+from raydock.aws.batch import follow
 from raydock.cli.main import app
 from tests.batch.jobs import numbered, write_job, write_jsonl
 

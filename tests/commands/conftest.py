@@ -11,8 +11,8 @@ import pytest
 from moto.server import ThreadedMotoServer
 
 from raydock import outputs
-from raydock.project import SCAFFOLD, create_project
-from raydock_runtime.machine import free_port
+from raydock.scaffold.project import SCAFFOLD, create_project
+from raydock_runtime.host.machine import free_port
 from tests.commands.account import BUCKET, ENVIRONMENT, deploy
 from tests.commands.front import sagemaker_front
 from tests.commands.terminal import COMMAND

@@ -13,7 +13,11 @@ from tests.commands.terminal import raydock
 
 ROOT = Path(__file__).parents[2]
 GUIDE = (ROOT / "docs/getting-started.md").read_text()
-PAGES = [ROOT / "README.md", ROOT / "raydock/scaffold/README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [
+    ROOT / "README.md",
+    ROOT / "raydock/scaffold/template/README.md",
+    *sorted(ROOT.glob("docs/*.md")),
+]
 COMMANDS = dict(reference.commands())
 
 

@@ -8,7 +8,7 @@ from packaging.requirements import Requirement
 
 from raydock.environment import Environment
 from raydock.environment.loader import load_environment
-from raydock.project import project_name, source_requirement
+from raydock.scaffold.project import project_name, source_requirement
 from tests.commands.terminal import raydock
 
 ROOT = Path(__file__).parents[2]

@@ -1,7 +1,7 @@
 from raydock.catalog import instance
-from raydock.local import request_path
-from raydock.rehearsal.plan import plan
-from raydock.rehearsal.service import preview
+from raydock.local.package import request_path
+from raydock.local.rehearsal.plan import plan
+from raydock.local.rehearsal.service import preview
 
 CPU, GPU, FOUR_GPUS = map(instance, ("ml.m5.2xlarge", "ml.g5.xlarge", "ml.g5.12xlarge"))
 

@@ -5,8 +5,8 @@ import pytest
 from botocore.stub import Stubber
 from moto.sagemaker.models import FakeEndpoint
 
-from raydock import status
-from raydock.aws import Account
+from raydock.aws import status
+from raydock.aws.account import Account
 from raydock.client.targets import resolve
 from raydock.environment.loader import load_environment
 from tests.commands.account import deploy, endpoint, hosts

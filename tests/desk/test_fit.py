@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from raydock_runtime.fit import GIB, Demand, Resources, check_fit
+from raydock_runtime.package.fit import GIB, Demand, Resources, check_fit
 
 CPU = Resources("ml.m5.xlarge", cpus=4, gpus=0, memory_bytes=16 * GIB)
 GPU = Resources("ml.g5.xlarge", cpus=4, gpus=1, memory_bytes=16 * GIB, accelerator_type="A10G")
@@ -126,7 +126,7 @@ def test_gpu_shares_that_some_placement_holds_never_get_an_error(tenths, gpus):
 
 def test_the_rule_and_the_yaml_reader_load_without_ray():
     code = (
-        "import sys, raydock_runtime.fit, raydock_runtime.package.validation;"
+        "import sys, raydock_runtime.package.fit, raydock_runtime.documents.validation;"
         "sys.exit('ray' in sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0

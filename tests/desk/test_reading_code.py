@@ -6,8 +6,8 @@ import pytest
 from ray.serve._private.api import call_user_app_builder_with_args_if_necessary
 from ray.serve._private.build_app import build_app
 
-from raydock_runtime.fit import Resources, check_fit
 from raydock_runtime.package import read_package
+from raydock_runtime.package.fit import Resources, check_fit
 from tests.desk.samples import CONFIG, DEPLOYMENT, application, config_with, decorated
 
 SMALL = Resources("small", cpus=4, gpus=0)

@@ -4,8 +4,8 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from ray.serve.schema import DeploymentSchema, RayActorOptionsSchema, ServeDeploySchema
 
-from raydock_runtime.fit import Resources, check_fit
 from raydock_runtime.package import read_package
+from raydock_runtime.package.fit import Resources, check_fit
 from tests.desk.samples import CONFIG, SAVED, SPOILT, application, config_with, indented
 
 

@@ -4,8 +4,8 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from raydock_runtime.documents.document import read_document
 from raydock_runtime.findings import RaydockError
-from raydock_runtime.package.document import read_document
 
 
 @pytest.fixture

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from raydock.engine import Engine
+from raydock.build.container_engine import Engine
 from raydock_images.variants import DEFINITION
 
 STANDINS = {

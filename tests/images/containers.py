@@ -12,9 +12,9 @@ from pathlib import Path
 
 import pytest
 
-from raydock.docker import build_image
-from raydock.engine import Engine
-from raydock.launch import running
+from raydock.build.container_engine import Engine
+from raydock.local.docker import build_image
+from raydock.local.launch import running
 from raydock_images import VARIANTS, serving_build
 
 needs_cuda_image = pytest.mark.skipif(

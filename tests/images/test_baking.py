@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from raydock.baking import Baking, plan_baking
+from raydock.build.baking import Baking, plan_baking
 
 REQUIREMENTS = "code/requirements.txt"
 WHEEL = "tiny-1.0-py3-none-any.whl"

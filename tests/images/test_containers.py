@@ -10,7 +10,7 @@ from pathlib import Path
 import httpx
 import pytest
 
-from raydock.docker import docker_launch
+from raydock.local.docker import docker_launch
 from tests.images.containers import container, engine, needs_cuda_image, shared_image
 
 pytestmark = [pytest.mark.images, pytest.mark.timeout(3600), pytest.mark.usefixtures("bases")]

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from raydock.docker import build_image
+from raydock.local.docker import build_image
 from raydock_images import VARIANTS, pinned_versions, serving_build
 from raydock_runtime import __version__
 from tests.images.containers import DEVICES, engine, inspect, shared_image

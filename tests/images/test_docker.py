@@ -5,8 +5,8 @@ import sys
 
 import pytest
 
-from raydock import docker
-from raydock.docker import docker_launch, needs_docker
+from raydock.local import docker
+from raydock.local.docker import docker_launch, needs_docker
 from raydock_runtime.findings import RaydockError
 
 URI = "111122223333.dkr.ecr.us-west-2.amazonaws.com/models:v1"

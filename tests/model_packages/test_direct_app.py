@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from sklearn.datasets import load_digits
 
-from raydock.launch import local_launch, running
+from raydock.local.launch import local_launch, running
 from raydock_runtime import contract
 from tests.model_packages.client import Client
 from tests.model_packages.inputs import PACKAGES, held_out, sample_request

@@ -15,7 +15,7 @@ import pytest
 import yaml
 from sklearn.datasets import load_iris
 
-from raydock.launch import local_launch, running
+from raydock.local.launch import local_launch, running
 from raydock_runtime import contract
 from tests.model_packages import inputs
 from tests.model_packages.client import Client

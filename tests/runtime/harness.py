@@ -11,8 +11,8 @@ import httpx
 import psutil
 import pytest
 
-from raydock.launch import local_launch, running
-from raydock_runtime.processes import is_alive
+from raydock.local.launch import local_launch, running
+from raydock_runtime.host.processes import is_alive
 
 PATIENCE_S = 120
 CONFIG = "applications:\n  - import_path: deployment:app\n"

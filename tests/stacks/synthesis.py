@@ -5,8 +5,8 @@ from pathlib import Path
 
 import aws_cdk as cdk
 
-from raydock.assembly import SynthesisedStack, read_services, text
 from raydock.environment import Environment
+from raydock.local.rehearsal.assembly import SynthesisedStack, read_services, text
 from raydock_stacks.application import add_stacks
 
 CHECKOUT = Path(__file__).parents[2]

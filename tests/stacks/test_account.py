@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from raydock.aws import Account, deploy_command
+from raydock.aws.account import Account, deploy_command
 from raydock.environment import Environment
 from raydock_runtime.findings import RaydockError
 

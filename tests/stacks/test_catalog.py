@@ -5,7 +5,7 @@ import pytest
 from raydock import catalog
 from raydock.catalog.generate import tables
 from raydock_runtime.findings import RaydockError
-from raydock_runtime.fit import Resources
+from raydock_runtime.package.fit import Resources
 
 
 def test_the_catalog_is_what_its_sources_give():

@@ -10,10 +10,10 @@ import tarfile
 import pytest
 import yaml
 
-from raydock.assembly import synthesise
-from raydock.aws import Account
+from raydock.aws.account import Account
+from raydock.aws.status import survey
 from raydock.environment.loader import load_environment
-from raydock.status import survey
+from raydock.local.rehearsal.assembly import synthesise
 from raydock_runtime.findings import RaydockError
 from tests.stacks.checkers import cfn_lint
 from tests.stacks.synthesis import CHECKOUT, endpoint, write_package

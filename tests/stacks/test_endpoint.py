@@ -3,7 +3,7 @@ import tarfile
 
 import pytest
 
-from raydock.assembly import text
+from raydock.local.rehearsal.assembly import text
 from tests.stacks.every_kind import AWKWARD, PREBUILT
 from tests.stacks.synthesis import outputs_of, permissions
 

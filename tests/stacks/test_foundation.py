@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from raydock.assembly import text
+from raydock.local.rehearsal.assembly import text
 from tests.stacks.synthesis import endpoint, hosts, outputs_of, synthesised
 
 VPC = {"id": "vpc-0abc12345", "subnets": ["subnet-0aaa11111", "subnet-0bbb22222"]}

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from raydock.assembly import text
+from raydock.local.rehearsal.assembly import text
 from tests.stacks.every_kind import AWKWARD, PINNED_AMI
 from tests.stacks.synthesis import outputs_of
 

@@ -4,7 +4,7 @@ import pytest
 from aws_cdk import Stack
 from aws_cdk import aws_ec2 as ec2
 
-from raydock.assembly import SynthesisedStack
+from raydock.local.rehearsal.assembly import SynthesisedStack
 from raydock_stacks import RayEndpoint, RayHosts
 from tests.stacks.synthesis import CHECKOUT, endpoint, environment_in, hosts, new_app, write_package
 

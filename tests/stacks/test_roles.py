@@ -1,6 +1,6 @@
 import pytest
 
-from raydock.assembly import text
+from raydock.local.rehearsal.assembly import text
 from tests.stacks.every_kind import ACCOUNT, REPOSITORY, SECRET_ARN
 from tests.stacks.synthesis import endpoint, hosts, permissions, synthesised
 

@@ -11,9 +11,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from raydock.assembly import text
 from raydock.environment.platform import HOST_SETTINGS_BYTES
 from raydock.host_settings import parse_settings, render_settings
+from raydock.local.rehearsal.assembly import text
 from tests.stacks.every_kind import AWKWARD
 from tests.stacks.synthesis import hosts, synthesised
 

@@ -12,11 +12,11 @@ from raydock_runtime import contract
 from raydock_runtime.batch.node import TOKEN, Node
 from raydock_runtime.batch.progress import say
 from raydock_runtime.findings import RaydockError
-from raydock_runtime.fit import Resources
-from raydock_runtime.isolation import RAY_DEFAULTS, isolated_environment
-from raydock_runtime.machine import LOOPBACK, count_cpus, count_gpus
-from raydock_runtime.processes import adopt_orphans, kill_descendants, spawn
-from raydock_runtime.settings import read_number
+from raydock_runtime.host.machine import LOOPBACK, count_cpus, count_gpus
+from raydock_runtime.host.processes import adopt_orphans, kill_descendants, spawn
+from raydock_runtime.package.fit import Resources
+from raydock_runtime.ray_internals.isolation import RAY_DEFAULTS, isolated_environment
+from raydock_runtime.serving.settings import read_number
 
 # Ray reserves 30% of memory by default. Only a few runs of rows are ever in the store.
 OBJECT_STORE_BYTES = 2**29
@@ -41,7 +41,7 @@ def this_machine() -> Resources:
     cpus = read_number(os.environ, contract.NUM_CPUS, int) or count_cpus()
     gpus, kind = count_gpus(), None
     if gpus:
-        from raydock_runtime.ray_private import accelerator_type
+        from raydock_runtime.ray_internals.ray_private import accelerator_type
 
         kind = accelerator_type()
     return Resources("this machine", cpus, gpus, accelerator_type=kind)

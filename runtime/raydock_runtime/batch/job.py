@@ -20,7 +20,7 @@ from raydock_runtime.batch.spec import JobSpec
 from raydock_runtime.batch.storage import Place, storage_errors
 from raydock_runtime.batch.tally import Tally, require_enough_answers, summary
 from raydock_runtime.findings import RaydockError
-from raydock_runtime.fit import Resources
+from raydock_runtime.package.fit import Resources
 
 _READERS = 16
 

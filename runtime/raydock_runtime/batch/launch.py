@@ -19,9 +19,9 @@ from raydock_runtime.batch.spec import JobSpec, parse_spec, read_job_file, with_
 from raydock_runtime.batch.storage import Place, storage_errors
 from raydock_runtime.batch.tally import Tally
 from raydock_runtime.findings import RaydockError
-from raydock_runtime.requirements import install_at_boot
-from raydock_runtime.scratch import scratch_folder
-from raydock_runtime.secrets import fetch_secrets
+from raydock_runtime.host.scratch import scratch_folder
+from raydock_runtime.host.secrets import fetch_secrets
+from raydock_runtime.requirements.install import install_at_boot
 
 
 def run_job(

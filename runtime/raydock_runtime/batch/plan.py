@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from raydock_runtime.batch.spec import JobSpec
+from raydock_runtime.documents.document import Document
 from raydock_runtime.findings import Finding
-from raydock_runtime.fit import Resources
-from raydock_runtime.package.document import Document
+from raydock_runtime.package.fit import Resources
 
 MAX_UNSAVED_ROWS = 1000
 # Fewer rows than this leave a vLLM replica's batch part empty.

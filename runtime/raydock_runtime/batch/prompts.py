@@ -12,8 +12,8 @@ from typing import Any
 from raydock_runtime import contract
 from raydock_runtime.batch.records import Record, as_text, fold
 from raydock_runtime.batch.spec import JobSpec
+from raydock_runtime.documents.spelling import nearest
 from raydock_runtime.findings import RaydockError
-from raydock_runtime.package.spelling import nearest
 
 Conversation = list[dict[str, Any]]
 

@@ -8,10 +8,10 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, HttpUrl, model_validator
 
 from raydock_runtime.batch.options import EngineName
+from raydock_runtime.documents.document import Document, read_document
+from raydock_runtime.documents.spelling import nearest
+from raydock_runtime.documents.validation import validate
 from raydock_runtime.findings import RaydockError
-from raydock_runtime.package.document import Document, read_document
-from raydock_runtime.package.spelling import nearest
-from raydock_runtime.package.validation import validate
 
 JOB_FILE = "job.yaml"
 

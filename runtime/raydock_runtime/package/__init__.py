@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from raydock_runtime import contract
+from raydock_runtime.documents.document import Document, read_document
 from raydock_runtime.findings import Finding, RaydockError
-from raydock_runtime.fit import Demand
-from raydock_runtime.package.document import Document, read_document
-from raydock_runtime.package.entry import read_entry
+from raydock_runtime.package.fit import Demand
+from raydock_runtime.package.static.entry import read_entry
 from raydock_runtime.package.target import choose_target
 
 __all__ = ["Package", "read_package"]

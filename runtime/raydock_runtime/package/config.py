@@ -12,11 +12,11 @@ from ray.runtime_env import RuntimeEnv
 from ray.serve.config import AutoscalingConfig
 from ray.serve.schema import ServeApplicationSchema, ServeDeploySchema
 
+from raydock_runtime.documents.document import Document, Location
+from raydock_runtime.documents.spelling import nearest
+from raydock_runtime.documents.validation import validate
 from raydock_runtime.findings import Finding
-from raydock_runtime.package.document import Document, Location
-from raydock_runtime.package.spelling import nearest
-from raydock_runtime.package.validation import validate
-from raydock_runtime.package.values import UNKNOWN, parts
+from raydock_runtime.package.static.values import UNKNOWN, parts
 
 _ADDRESS = ("host", "port")
 

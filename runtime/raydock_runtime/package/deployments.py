@@ -4,14 +4,14 @@ import math
 from collections.abc import Iterator
 from typing import Any
 
+from raydock_runtime.documents.document import Document, Location
+from raydock_runtime.documents.spelling import nearest, suggestion
 from raydock_runtime.findings import Finding
-from raydock_runtime.fit import Demand
 from raydock_runtime.package import config
-from raydock_runtime.package.calls import SIZING
-from raydock_runtime.package.document import Document, Location
+from raydock_runtime.package.fit import Demand
 from raydock_runtime.package.options import code_findings, least_demand, merged
-from raydock_runtime.package.spelling import nearest, suggestion
-from raydock_runtime.package.values import (
+from raydock_runtime.package.static.calls import SIZING
+from raydock_runtime.package.static.values import (
     UNKNOWN,
     Application,
     Definition,

@@ -9,18 +9,14 @@ from typing import Any
 from ray import serve
 from ray.serve.schema import DeploymentSchema
 
+from raydock_runtime.documents.document import Document
+from raydock_runtime.documents.spelling import suggestion
+from raydock_runtime.documents.validation import RENAMED
 from raydock_runtime.findings import Finding
-from raydock_runtime.fit import Demand
 from raydock_runtime.package import config
-from raydock_runtime.package.calls import SIZING
-from raydock_runtime.package.document import Document
-from raydock_runtime.package.spelling import suggestion
-from raydock_runtime.package.validation import RENAMED
-from raydock_runtime.package.values import (
-    UNKNOWN,
-    Layer,
-    is_plain,
-)
+from raydock_runtime.package.fit import Demand
+from raydock_runtime.package.static.calls import SIZING
+from raydock_runtime.package.static.values import UNKNOWN, Layer, is_plain
 
 _ACTOR_AMOUNTS = ("num_cpus", "num_gpus", "memory", "accelerator_type", "resources")
 _REPLICA_COUNTS = ("min_replicas", "initial_replicas", "max_replicas")

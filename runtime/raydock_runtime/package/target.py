@@ -3,9 +3,9 @@
 from pathlib import Path
 
 from raydock_runtime import contract
+from raydock_runtime.documents.spelling import nearest
 from raydock_runtime.findings import Finding, RaydockError
-from raydock_runtime.package.entry import in_package
-from raydock_runtime.package.spelling import nearest
+from raydock_runtime.package.static.entry import in_package
 
 _CONFIG_SUFFIXES = (".yaml", ".yml", ".json")
 _OTHER_SPELLING = "config.yml"

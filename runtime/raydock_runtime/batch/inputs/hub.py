@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pyarrow.parquet as pq
 
+from raydock_runtime.documents.spelling import suggestion
 from raydock_runtime.findings import RaydockError
-from raydock_runtime.package.spelling import suggestion
 
 _BATCH_ROWS = 1000
 

@@ -1,0 +1,118 @@
+"""Sends a run to a job's queue, having refused what would fail only after an instance starts."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from typing import Any
+
+from boto3.exceptions import S3UploadFailedError
+
+from raydock import outputs
+from raydock.aws.account import Account, aws_errors, deploy_command
+from raydock.aws.batch import data_folder
+from raydock.environment import Environment, Job
+from raydock.environment.model import FOUNDATION
+from raydock.s3_uri import bucket_and_key
+from raydock_runtime.batch.inputs import find_source, survey
+from raydock_runtime.batch.node import PACKAGE_ARCHIVE
+from raydock_runtime.batch.options import HUB_SCHEME, Options
+from raydock_runtime.batch.prompts import check_columns, named_columns
+from raydock_runtime.batch.spec import JobSpec, parse_spec, read_job_file
+from raydock_runtime.batch.storage import S3_SCHEME, Place
+from raydock_runtime.documents.spelling import suggestion
+from raydock_runtime.findings import RaydockError
+
+
+@dataclass(frozen=True)
+class Submission:
+    job_id: str
+    output: str
+    log_group: str
+    nodes: int
+
+
+def find_job(environment: Environment, name: str) -> Job:
+    if name not in environment.jobs:
+        message = f"{environment.name} has no job {name}"
+        raise RaydockError(message, suggestion(name, environment.jobs))
+    return environment.jobs[name]
+
+
+def submit(account: Account, name: str, options: Options) -> Submission:
+    """An empty `options.output` means a new folder in the environment's bucket."""
+    environment = account.environment
+    job = find_job(environment, name)
+    spec = parse_spec(read_job_file(environment.package_path(job)), options.engine, options.model)
+    stack = account.outputs(name)
+    folder = data_folder(account.outputs(FOUNDATION)[outputs.BUCKET], name)
+
+    output = options.output or f"{folder}output/{datetime.now(UTC):%Y%m%d-%H%M%S}"
+    if not output.startswith(S3_SCHEME):
+        remedy = "Give an s3:// folder, or leave it out to use the environment's bucket."
+        raise RaydockError(f"a job on AWS cannot write to {output}", remedy)
+    redeploy = deploy_command(environment, name)
+    _require_access(output, "write", [folder, *job.write], redeploy)
+    if options.input.startswith(S3_SCHEME):
+        _require_access(options.input, "read", [folder, *job.read, *job.write], redeploy)
+    elif not options.input.startswith(HUB_SCHEME):
+        options = replace(options, input=_upload(account, spec, options, f"{folder}input"))
+
+    package = _keep_package(account, stack[outputs.PACKAGE], f"{folder}packages")
+    with aws_errors(f"submit {name}"):
+        reply = account.client("batch").submit_job(
+            jobName=environment.stack_name(name),
+            jobQueue=stack[outputs.JOB_QUEUE],
+            jobDefinition=stack[outputs.JOB_DEFINITION],
+            **_overrides(replace(options, output=output), package, job.nodes),
+        )
+    return Submission(reply["jobId"], output, stack[outputs.LOG_GROUP], job.nodes)
+
+
+def _require_access(uri: str, verb: str, folders: Iterable[str], redeploy: str) -> None:
+    if not any(f"{uri}/".startswith(f"{folder.rstrip('/')}/") for folder in folders):
+        raise RaydockError(
+            f"the job's role may not {verb} {uri}",
+            f"List it under the job's `{verb}` in the environment file, then run: {redeploy}",
+        )
+
+
+def _upload(account: Account, spec: JobSpec, options: Options, folder: str) -> str:
+    """The same content keeps its URI and its ETag, so a run that is sent again can resume."""
+    place = Place.parse(options.input)
+    source = find_source(place, named_columns(spec.prompt), options.limit)
+    found = survey(source)
+    check_columns(spec, found.schema.names)
+    destination = f"{folder}/{found.digest[:32]}/{place.name}"
+    is_file = place.is_file()
+    bucket, prefix = bucket_and_key(destination)
+    s3 = account.client("s3")
+    with aws_errors(f"upload to {destination}"):
+        pages = s3.get_paginator("list_objects_v2").paginate(Bucket=bucket, Prefix=prefix)
+        present = set(pages.search("Contents[].Key"))
+        for file_name, file in source.files.items():
+            key = prefix if is_file else f"{prefix}/{file_name}"
+            try:
+                if key not in present:
+                    s3.upload_file(file.path, bucket, key)
+            except S3UploadFailedError as error:
+                raise RaydockError(str(error), "These credentials need s3:PutObject.") from error
+    return destination
+
+
+def _keep_package(account: Account, archive: str, folder: str) -> str:
+    """The role loses `archive` at the next deploy, when this run may yet be queued or retried."""
+    source_bucket, source_key = bucket_and_key(archive)
+    copy = f"{folder}/{source_key}"
+    bucket, key = bucket_and_key(copy)
+    with aws_errors(f"copy the package to {copy}"):
+        account.client("s3").copy({"Bucket": source_bucket, "Key": source_key}, bucket, key)
+    return copy
+
+
+def _overrides(options: Options, package: str, nodes: int) -> dict[str, Any]:
+    environment = [{"name": PACKAGE_ARCHIVE, "value": package}]
+    container = {"containerOverrides": {"command": options.arguments(), "environment": environment}}
+    if nodes == 1:
+        return container
+    every_node = {"targetNodes": f"0:{nodes - 1}", **container}
+    return {"nodeOverrides": {"nodePropertyOverrides": [every_node]}}

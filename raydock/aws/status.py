@@ -1,0 +1,127 @@
+"""What an environment has in its account, and which of it bills by the hour."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from botocore.exceptions import ClientError
+
+from raydock.aws.account import Account, aws_errors
+from raydock.environment.model import SHARED_STACKS
+
+NOT_DEPLOYED = "not deployed"
+ACTIVE_JOB_STATES = ("SUBMITTED", "PENDING", "RUNNABLE", "STARTING", "RUNNING")
+
+_ENDPOINT = "AWS::SageMaker::Endpoint"
+_EXISTING = "StackResourceSummaries[?PhysicalResourceId && ResourceStatus != 'DELETE_COMPLETE']"
+
+
+@dataclass(frozen=True)
+class Resource:
+    kind: str
+    name: str
+    state: str
+    billing: bool
+
+
+@dataclass(frozen=True)
+class Stack:
+    name: str
+    state: str
+    in_file: bool = True
+    reason: str = ""
+    resources: tuple[Resource, ...] = ()
+
+
+def survey(account: Account) -> list[Stack]:
+    """Every deployed stack, whether or not the file still names it, and those yet to deploy."""
+    environment = account.environment
+    deployed = account.stacks()
+    entries = [*environment.services, *environment.jobs]
+    shared = [name for name in SHARED_STACKS if name in deployed]
+    strays = sorted(deployed.keys() - {*shared, *entries})
+    return [
+        _stack(account, deployed[name], in_file=name not in strays)
+        if name in deployed
+        else Stack(environment.stack_name(name), NOT_DEPLOYED)
+        for name in (*shared, *entries, *strays)
+    ]
+
+
+def _stack(account: Account, stack: dict[str, Any], *, in_file: bool) -> Stack:
+    name = stack["StackName"]
+    resources: list[Resource] = []
+    with aws_errors(f"read what {name} runs"):
+        pages = account.client("cloudformation").get_paginator("list_stack_resources")
+        for summary in pages.paginate(StackName=name).search(_EXISTING):
+            kind = summary["ResourceType"]
+            # An endpoint has its stack's name, which its ARN may give in another letter case.
+            identifier = name if kind == _ENDPOINT else summary["PhysicalResourceId"]
+            if kind in _DESCRIBERS:
+                resources += _DESCRIBERS[kind](account, identifier)
+    reason = stack.get("StackStatusReason", "")
+    return Stack(name, stack["StackStatus"], in_file, reason, tuple(resources))
+
+
+def _endpoint(account: Account, name: str) -> Iterator[Resource]:
+    sagemaker = account.client("sagemaker")
+    try:
+        endpoint = sagemaker.describe_endpoint(EndpointName=name)
+    except ClientError as error:
+        if "Could not find endpoint" not in str(error):
+            raise
+        yield Resource("endpoint", name, "deleted outside CloudFormation", billing=False)
+        return
+    status = endpoint["EndpointStatus"]
+    count = sum(v.get("CurrentInstanceCount", 0) for v in endpoint.get("ProductionVariants", []))
+    details = [status, _instances(sagemaker, endpoint, count), endpoint.get("FailureReason")]
+    starting = status in ("Creating", "Updating")
+    yield Resource("endpoint", name, ", ".join(filter(None, details)), count > 0 or starting)
+
+
+def _instances(sagemaker: Any, endpoint: dict[str, Any], count: int) -> str:
+    if not count:
+        return "no instances"
+    config = sagemaker.describe_endpoint_config(EndpointConfigName=endpoint["EndpointConfigName"])
+    return f"{count} x {config['ProductionVariants'][0]['InstanceType']}"
+
+
+def _hosts(account: Account, group: str) -> Iterator[Resource]:
+    found = account.client("autoscaling").describe_auto_scaling_groups(
+        AutoScalingGroupNames=[group]
+    )
+    hosts = [host for each in found["AutoScalingGroups"] for host in each["Instances"]]
+    if not hosts:
+        yield Resource("group", group, "no hosts", billing=False)
+    for host in hosts:
+        state = (host["LifecycleState"], host["HealthStatus"], host["InstanceType"])
+        yield Resource("host", host["InstanceId"], ", ".join(state), billing=True)
+
+
+def _jobs(account: Account, queue: str) -> Iterator[Resource]:
+    pages = account.client("batch").get_paginator("list_jobs")
+    counts = Counter(
+        state.lower()
+        for state in ACTIVE_JOB_STATES
+        for _ in pages.paginate(jobQueue=queue, jobStatus=state).search("jobSummaryList")
+    )
+    state = ", ".join(f"{count} {state}" for state, count in counts.items()) or "no jobs"
+    yield Resource("job queue", queue.rpartition("/")[2], state, billing=bool(counts))
+
+
+def _load_balancer(account: Account, arn: str) -> Iterator[Resource]:
+    yield Resource("load balancer", arn.split("/")[-2], "provisioned", billing=True)
+
+
+def _nat_gateway(account: Account, gateway_id: str) -> Iterator[Resource]:
+    yield Resource("NAT gateway", gateway_id, "provisioned", billing=True)
+
+
+_DESCRIBERS: dict[str, Callable[[Account, str], Iterator[Resource]]] = {
+    "AWS::AutoScaling::AutoScalingGroup": _hosts,
+    "AWS::Batch::JobQueue": _jobs,
+    "AWS::EC2::NatGateway": _nat_gateway,
+    "AWS::ElasticLoadBalancingV2::LoadBalancer": _load_balancer,
+    _ENDPOINT: _endpoint,
+}

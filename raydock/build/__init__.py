@@ -1,0 +1,1 @@
+"""What goes into an image, and the container engine that builds it."""

@@ -1,0 +1,1 @@
+"""Serving and rehearsing on this machine."""

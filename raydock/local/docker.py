@@ -1,0 +1,168 @@
+"""Builds the real image, and runs a package in it as the platform would."""
+
+import dataclasses
+import hashlib
+import os
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from raydock.build.baking import plan_baking
+from raydock.build.container_engine import PLATFORM, Engine
+from raydock.bundle.contents import contents
+from raydock.local.launch import Launch
+from raydock_images import ImageBuild, Variant, serving_build
+from raydock_runtime import contract
+from raydock_runtime.findings import Finding, RaydockError
+from raydock_runtime.host.machine import LOOPBACK, count_gpus, free_port
+from raydock_runtime.serving.settings import read_settings
+
+CACHE_VOLUME = "raydock-cache"
+
+_CA_BUNDLE = "/run/raydock/ca-bundle.pem"
+_CA_VARIABLES = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "AWS_CA_BUNDLE")
+# The runtime's settings pass from the shell, as do its index and its way to the Hub. Paths do not.
+_INHERITED = (
+    *("RAYDOCK_", "RAYSERVE_", contract.APP, "HF_TOKEN", "HF_ENDPOINT", "HF_HUB_"),
+    *(contract.CODEARTIFACT_ARN, "PIP_INDEX_URL", "PIP_EXTRA_INDEX_URL"),
+)
+_NOT_INHERITED = ("HF_TOKEN_PATH", "HF_HUB_CACHE")
+# The engine's own client reads these, so they cannot travel in its environment.
+_ENGINE_VARIABLES = re.compile(
+    r"PATH|HOME|TMPDIR|LD_(LIBRARY_PATH|PRELOAD)|XDG_\w+_(HOME|DIRS?)"
+    r"|DOCKER_(HOST|CONTEXT|CONFIG)|CONTAINER_(HOST|CONNECTION)|CONTAINERS_\w*CONF"
+)
+
+
+def docker_launch(
+    package: Path,
+    arguments: Sequence[str] = (),
+    variables: Mapping[str, str] | None = None,
+    port: int | None = None,
+    *,
+    image: ImageBuild | str | None = None,
+) -> Launch:
+    """Like `local_launch`, in a container of `image`, which is built first unless it is a URI.
+
+    With no `image`, it is the variant for this machine with the package's requirements baked in.
+    """
+    engine = _ready_engine()
+    _refuse_outside_links(package)
+    inside = {**_machine_variables(engine), **(variables or {})}
+    settings = read_settings(arguments, inside)
+    sagemaker, gpu = settings.sagemaker, count_gpus() > 0 and not settings.cpu_only
+    with tempfile.TemporaryDirectory() as cache:
+        if image is None:
+            baked = plan_baking(package, inside).files
+            image = serving_build(Variant(cuda=gpu, sagemaker=sagemaker), Path(cache), baked)
+        tag = image if isinstance(image, str) else build_image(image)
+
+    port = port or free_port()
+    network_options, network_variables = _network(engine, port, sagemaker)
+    inside |= network_variables
+    # A value that is named but not spelt out stays off the command line, as a token must.
+    unseen = {name: inside[name] for name in inside if not _ENGINE_VARIABLES.fullmatch(name)}
+    command = [
+        *(engine.program, "run", "--rm", f"--platform={PLATFORM}", "--shm-size=64m"),
+        *_volumes(engine, package),
+        *network_options,
+        *(["--device=nvidia.com/gpu=all" if engine.is_podman else "--gpus=all"] if gpu else []),
+        *(f"--env={name}" if name in unseen else f"--env={name}={inside[name]}" for name in inside),
+        *(tag, *arguments),
+    ]
+    return Launch(command, {**os.environ, **unseen}, port, sagemaker)
+
+
+def build_image(build: ImageBuild) -> str:
+    """Builds as `cdk deploy` would, showing progress on stderr. Returns the image's local tag."""
+    engine = _ready_engine()
+    identity = repr(dataclasses.replace(build, context=Path(build.context.name)))
+    tag = f"localhost/raydock:{hashlib.sha256(identity.encode()).hexdigest()[:12]}"
+    command = [
+        *(engine.program, "build", f"--tag={tag}", f"--platform={PLATFORM}"),
+        f"--file={build.dockerfile}",
+        *([f"--target={build.target}"] if build.target else []),
+        *([f"--network={engine.network}"] if engine.network else []),
+        *(f"--build-arg={name}={value}" for name, value in build.build_args.items()),
+        *(f"--secret=id={name},{source}" for name, source in engine.secrets.items()),
+        *(f"--output={output}" for output in engine.outputs),
+        ".",
+    ]
+    environment = {**os.environ, "BUILDAH_FORMAT": "docker", "BUILDX_NO_DEFAULT_ATTESTATIONS": "1"}
+    result = subprocess.run(command, cwd=build.context, env=environment, stdout=sys.__stderr__)
+    if result.returncode:
+        raise RaydockError(
+            f"{engine.program} could not build the image (exit status {result.returncode})",
+            "Its output, above, gives the cause. Behind a proxy that inspects TLS, set "
+            "RAYDOCK_CA_BUNDLE.",
+        )
+    return tag
+
+
+def needs_docker(package: Path) -> list[Finding]:
+    """A warning where the folder `package` spells out the path that it has only in a container."""
+    for name, path in contents(package).files.items():
+        if name.endswith((".py", ".yaml", ".yml")) or name == contract.REQUIREMENTS_FILE:
+            for number, line in enumerate(path.read_text(errors="replace").splitlines(), 1):
+                code = line.partition("#")[0]
+                # As the default of SM_MODEL_DIR it is never used, since a local run sets that.
+                if contract.MODEL_DIR in code and contract.PACKAGE_DIR not in code:
+                    message = f"{contract.MODEL_DIR} holds the package only inside the container"
+                    remedy = f"Run with --docker, or read the folder from {contract.PACKAGE_DIR}."
+                    return [Finding("warning", message, remedy, path, number)]
+    return []
+
+
+def _ready_engine() -> Engine:
+    engine = Engine.from_environment()
+    engine.check()
+    if not shutil.which(engine.program):
+        raise RaydockError(
+            f"{engine.program} is not installed, and running the image needs it",
+            "Install Docker, name another engine with CDK_DOCKER=podman, or drop --docker.",
+        )
+    return engine
+
+
+def _refuse_outside_links(package: Path) -> None:
+    for name, path in contents(package).files.items():
+        if not path.resolve().is_relative_to(package.resolve()):
+            raise RaydockError(
+                f"{name} is a link to outside the package, which a container cannot follow",
+                "Serve the archive that `raydock package` makes, which holds the real file.",
+            )
+
+
+def _network(engine: Engine, port: int, sagemaker: bool) -> tuple[list[str], dict[str, str]]:
+    """The options and variables that put the service on this machine's loopback, at `port`."""
+    options = [f"--network={engine.network}"] if engine.network else []
+    setting = contract.BIND_TO_PORT if sagemaker else contract.HTTP_PORT
+    if engine.network == "host":
+        return options, {contract.HTTP_HOST: LOOPBACK, setting: str(port)}
+    inner = contract.SAGEMAKER_PORT if sagemaker else contract.EC2_PORT
+    options.append(f"--publish={LOOPBACK}:{port}:{inner}")
+    return options, {contract.HTTP_HOST: "0.0.0.0", setting: str(inner)}
+
+
+def _volumes(engine: Engine, package: Path) -> list[str]:
+    binds = {contract.MODEL_DIR: package.resolve()}
+    if engine.ca_bundle:
+        binds[_CA_BUNDLE] = engine.ca_bundle
+    return [
+        *(f"--volume={source}:{target}:ro" for target, source in binds.items()),
+        f"--volume={CACHE_VOLUME}:/root/.cache",
+    ]
+
+
+def _machine_variables(engine: Engine) -> dict[str, str]:
+    inherited = {
+        name: value
+        for name, value in os.environ.items()
+        if name.startswith(_INHERITED) and name not in _NOT_INHERITED
+    }
+    trust = dict.fromkeys(_CA_VARIABLES, _CA_BUNDLE) if engine.ca_bundle else {}
+    return {"AWS_EC2_METADATA_DISABLED": "true", **inherited, **trust}

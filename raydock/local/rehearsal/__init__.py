@@ -1,0 +1,63 @@
+"""A stand-in for AWS: each service booted here, from what synthesis made of it."""
+
+import tempfile
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from raydock.aws.account import deploy_command
+from raydock.client.targets import require_service
+from raydock.environment import Environment
+from raydock.local.rehearsal.assembly import SynthesisedStack, synthesise
+from raydock.local.rehearsal.screen import Screen
+from raydock.local.rehearsal.service import ServiceRehearsal, require_deployable
+from raydock_runtime.findings import RaydockError
+
+LOGS = ".raydock/rehearsal"
+
+
+def rehearse(environment: Environment, only: Sequence[str] = (), *, docker: bool = False) -> bool:
+    """Tries every service, or those in `only`, and returns whether none failed."""
+    names = list(dict.fromkeys(only or environment.services))
+    for name in names:
+        require_service(environment, name)
+    screen, rehearsed = Screen(), 0
+    failed: list[str] = []
+
+    @contextmanager
+    def section(name: str, kind: str) -> Iterator[None]:
+        screen.heading(f"\n{name}: {kind}")
+        try:
+            yield
+        except RaydockError as error:
+            screen.say(error, "red")
+            failed.append(name)
+
+    with tempfile.TemporaryDirectory(prefix="raydock-assembly-") as outdir:
+        screen.heading(f"{environment.name}: {environment.region}")
+        began = time.monotonic()
+        with screen.step("Synthesising"):
+            services = synthesise(environment, Path(outdir))
+        screen.say(f"Synthesised in {time.monotonic() - began:.1f} s")
+        for name in names:
+            entry = environment.services[name]
+            log = environment.root / LOGS / f"{environment.stack_name(name)}.log"
+            with section(name, f"{entry.target}, {entry.instance_type}"):
+                rehearsed += ServiceRehearsal(entry, services[name], docker, log, screen).run()
+        for name, job in ({} if only else environment.jobs).items():
+            with section(name, f"batch job, {job.instance_type}"):
+                stack = SynthesisedStack(Path(outdir), environment.stack_name(name))
+                require_deployable(stack.messages("error"))
+                screen.untried("the job itself; `raydock batch run` tries it here")
+
+    screen.heading(f"\nServices rehearsed: {rehearsed} of {len(names)}")
+    screen.untried("IAM, quotas, networking, scaling and the instance's memory")
+    if not docker:
+        screen.untried("the images; --docker builds and runs them")
+    if failed:
+        screen.heading(f"\nFailed: {', '.join(failed)}")
+    else:
+        screen.heading("\nTo deploy:")
+        screen.say(deploy_command(environment))
+    return not failed

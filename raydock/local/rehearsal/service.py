@@ -1,0 +1,148 @@
+"""Boots one synthesised service, sends its sample request, and stops it."""
+
+import os
+import re
+import stat
+import tempfile
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+from raydock import catalog
+from raydock.bundle import unpack
+from raydock.client.exchange import RequestError, ask
+from raydock.client.request import find_sample, from_file
+from raydock.client.sagemaker import REALTIME_SECONDS, require_realtime_size
+from raydock.client.url import Url
+from raydock.environment import SageMakerService, Service
+from raydock.local.launch import Launch, Runtime, running
+from raydock.local.package import prepare, request_path
+from raydock.local.rehearsal.assembly import SynthesisedService
+from raydock.local.rehearsal.plan import plan
+from raydock.local.rehearsal.screen import Screen
+from raydock_runtime import contract
+from raydock_runtime.findings import Finding, RaydockError
+from raydock_runtime.host.machine import count_gpus
+
+SHOWN_BYTES = 600
+SHOWN_LOG_LINES = 60
+# A replica sends its 500 first, and logs the traceback after.
+TRACEBACK_SECONDS = 1
+
+
+@dataclass(frozen=True)
+class ServiceRehearsal:
+    entry: Service
+    service: SynthesisedService
+    docker: bool
+    log: Path
+    screen: Screen
+
+    def run(self) -> bool:
+        """Returns whether the service could be rehearsed, and raises RaydockError if it failed."""
+        service, screen = self.service, self.screen
+        for warning in service.warnings:
+            screen.say(warning, "yellow")
+        require_deployable(service.errors)
+        if not isinstance(service.package, Path):
+            screen.untried(f"the whole service, since its package is at {service.package}")
+            return False
+        if self.docker and contract.CODEARTIFACT_ARN in service.variables:
+            screen.untried("the whole service, since a container needs CodeArtifact; drop --docker")
+            return False
+        with tempfile.TemporaryDirectory(prefix="raydock-rehearsal-") as scratch:
+            package = Path(scratch, "model")
+            with screen.step("Unpacking the archive"):
+                unpack(service.package, package)
+                _make_read_only(package)
+            launch = self._prepare(package)
+            self.log.parent.mkdir(parents=True, exist_ok=True)
+            with running(launch, self.log) as runtime:
+                try:
+                    self._exercise(package, runtime)
+                except RaydockError as error:
+                    raise RaydockError.of([*error.findings, *self._leads(runtime)]) from error
+        return True
+
+    def _prepare(self, package: Path) -> Launch:
+        service = self.service
+        instance = catalog.instance(service.instance_type)
+        planned = plan(service.variables, instance, count_gpus(), os.environ)
+        for what in planned.untried:
+            self.screen.untried(what)
+        if isinstance(service.image, str) and not self.docker:
+            self.screen.untried(f"the image {service.image}: Raydock's runtime stands in for it")
+        return prepare(
+            package,
+            service.arguments,
+            planned.variables,
+            docker=self.docker,
+            image=service.image,
+            warn=partial(self._warn, package),
+        )
+
+    def _warn(self, package: Path, finding: Finding) -> None:
+        path = finding.path and self.entry.package / finding.path.relative_to(package)
+        self.screen.say(replace(finding, path=path), "yellow")
+
+    def _exercise(self, package: Path, runtime: Runtime) -> None:
+        service, screen = self.service, self.screen
+        with screen.step("Starting the runtime"):
+            path = request_path(package, service.arguments, service.variables)
+            seconds = runtime.wait_until_healthy(service.health_deadline)
+        screen.say(f"Healthy after {seconds:.1f} s, of {service.health_deadline:g} allowed")
+        if sample := find_sample(package):
+            self._send(sample, runtime, path)
+        else:
+            screen.untried("a request: put a sample_request.json (.jpg, .wav, ...) in the package")
+        with screen.step("Stopping"):
+            status = runtime.stop()
+        if status:
+            raise RaydockError(f"the runtime exited with status {status} when asked to stop")
+
+    def _send(self, sample: Path, runtime: Runtime, path: str) -> None:
+        request, timeout = from_file(sample), None
+        if isinstance(self.entry, SageMakerService) and self.entry.mode == "realtime":
+            require_realtime_size(request)
+            timeout = REALTIME_SECONDS
+        logged, answer, sent = len(runtime.log_text()), bytearray(), time.perf_counter()
+        try:
+            with self.screen.step(f"Sending {sample.name}"):
+                ask(Url(runtime.url + path, unreachable=""), request, answer.extend, timeout)
+        except RequestError as error:
+            time.sleep(TRACEBACK_SECONDS)
+            lines = runtime.log_text()[logged:].splitlines()[-SHOWN_LOG_LINES:]
+            remedy = "\n  ".join((f"That was {sample.name}, sent to {path}. Logged since:", *lines))
+            raise RaydockError(error.findings[0].message, remedy) from error
+        self.screen.say(f"Answered {sample.name} in {1000 * (time.perf_counter() - sent):.0f} ms:")
+        self.screen.say(preview(answer), "cyan")
+
+    def _leads(self, runtime: Runtime) -> Iterator[Finding]:
+        missing = re.search(r"ModuleNotFoundError: No module named '(\w+)'", runtime.log_text())
+        if missing and not self.docker:
+            yield Finding(
+                "note",
+                f"without --docker the model runs in this Python, which has no {missing[1]}",
+                "If the image has it, install it here too. If not, list it in the requirements.",
+            )
+        yield Finding("note", f"the whole log is {self.log}")
+
+
+def require_deployable(errors: Sequence[str]) -> None:
+    if errors:
+        raise RaydockError("\n".join(("its stack would not deploy:", *errors)))
+
+
+def preview(answer: bytes | bytearray) -> str:
+    start = answer[:SHOWN_BYTES]
+    text = start.decode(errors="replace")
+    if not "".join(text.split()).isprintable():
+        return f"({len(answer):,} bytes that are not text)"
+    return text if start == answer else f"{text}... ({len(answer):,} bytes)"
+
+
+def _make_read_only(folder: Path) -> None:
+    for path in (folder, *folder.rglob("*")):
+        path.chmod(path.stat().st_mode & ~(stat.S_IWUSR | stat.S_IWGRP | stat.S_IWOTH))

@@ -1,0 +1,1 @@
+"""What `raydock init` writes."""

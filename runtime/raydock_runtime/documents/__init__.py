@@ -1,0 +1,1 @@
+"""YAML files with their line numbers, their validation, and "did you mean"."""

@@ -1,0 +1,1 @@
+"""This machine: its CPUs and GPUs, processes, scratch folder, secrets and log."""

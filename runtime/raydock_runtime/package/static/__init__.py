@@ -1,0 +1,1 @@
+"""Follows a user's code to its deployments, without running it."""

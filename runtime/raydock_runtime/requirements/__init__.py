@@ -1,0 +1,1 @@
+"""Reads requirements files, and installs them."""

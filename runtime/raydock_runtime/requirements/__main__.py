@@ -1,0 +1,12 @@
+"""`python -m raydock_runtime.requirements PACKAGE` installs into the image that is being built."""
+
+import sys
+from pathlib import Path
+
+from raydock_runtime.findings import RaydockError
+from raydock_runtime.requirements.install import bake
+
+try:
+    bake(Path(sys.argv[1]).resolve())
+except RaydockError as error:
+    sys.exit(str(error))

@@ -1,0 +1,1 @@
+"""Serves a package: the supervisor, HAProxy, and the driver that holds Ray."""

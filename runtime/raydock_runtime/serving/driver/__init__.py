@@ -1,0 +1,1 @@
+"""The supervisor's child, which holds Ray. The supervisor never imports this."""

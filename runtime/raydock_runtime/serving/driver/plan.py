@@ -1,0 +1,102 @@
+"""All that can be decided before Ray starts, and the mistakes that can be found by then."""
+
+import os
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from raydock_runtime import contract
+from raydock_runtime.findings import Finding, RaydockError
+from raydock_runtime.host import machine
+from raydock_runtime.host.log import log
+from raydock_runtime.package import read_package
+from raydock_runtime.package.fit import Demand, Resources, check_fit
+from raydock_runtime.ray_internals import ray_private
+from raydock_runtime.serving.driver.serve_config import behind_the_front, without_gpus
+from raydock_runtime.serving.layout import Layout, lay_out
+from raydock_runtime.serving.settings import Settings
+
+
+@dataclass(frozen=True)
+class Plan:
+    settings: Settings
+    scratch: Path
+    config: dict[str, Any]
+    layout: Layout
+    resources: Resources
+    threads: int | None
+    requirements: Path | None
+    # What has been said already, so that the check after import does not say it again.
+    findings: tuple[Finding, ...]
+
+
+def make_plan(settings: Settings, scratch: Path) -> Plan:
+    package = read_package(
+        settings.package,
+        target=settings.target,
+        fallback_app=settings.fallback_app,
+        variables=os.environ,
+    )
+    # A note says what only running the code can tell, and it is about to run.
+    doubts = [finding for finding in package.findings if finding.severity == "note"]
+    report(finding for finding in package.findings if finding not in doubts)
+
+    gpus = 0 if settings.cpu_only else machine.count_gpus()
+    resources = Resources(
+        name="this machine",
+        cpus=settings.cpus or machine.count_cpus(),
+        gpus=gpus,
+        accelerator_type=ray_private.accelerator_type() if gpus else None,
+    )
+    layout, findings = lay_out(
+        settings,
+        package.config,
+        proxy_port=machine.free_port(),
+        ray_metrics_port=machine.free_port(),
+    )
+    findings += check_fit(package.demands, resources, cpu_only=settings.cpu_only)
+    report(findings)
+    log(f"Ray gets {resources.cpus:g} CPUs and {gpus} GPUs")
+
+    config = behind_the_front(package.config, layout.proxy_port)
+    if settings.cpu_only:
+        log(f"{contract.CPU_ONLY} is set: every GPU request is dropped")
+        config = without_gpus(config)
+    return Plan(
+        settings=settings,
+        scratch=scratch,
+        config=config,
+        layout=layout,
+        resources=resources,
+        threads=None if doubts else threads_per_replica(package.demands, machine.count_cores()),
+        requirements=package.requirements,
+        findings=tuple(findings),
+    )
+
+
+def report(findings: Iterable[Finding]) -> None:
+    """Logs what the container can live with, and raises the rest together."""
+    errors = []
+    for finding in findings:
+        if finding.severity != "error":
+            log(finding)
+        elif finding.tolerated:
+            log(replace(finding, severity="warning"))
+        else:
+            errors.append(finding)
+    if errors:
+        raise RaydockError.of(errors)
+
+
+def threads_per_replica(demands: Sequence[Demand], cores: int) -> int | None:
+    """An even share of the cores, where Ray would give each replica one and leave the rest idle.
+
+    A package that asks for several CPUs gets Ray's rule, a thread for each. None means that no
+    one number is right for all its deployments.
+    """
+    heavy = [demand for demand in demands if demand.cpus >= 1 or demand.gpus] or demands
+    asked = {max(1, int(demand.cpus)) for demand in heavy}
+    if asked == {1}:
+        return max(1, cores // max(1, sum(demand.max_replicas for demand in heavy)))
+    return asked.pop() if len(asked) == 1 else None

@@ -1,0 +1,125 @@
+"""Where the front listens and what it routes to, from the variables and the Serve config."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from raydock_runtime import contract
+from raydock_runtime.findings import Finding
+from raydock_runtime.host.machine import LOOPBACK
+from raydock_runtime.serving.settings import LONGEST_TIMEOUT_S, Settings
+
+_Value = TypeVar("_Value")
+
+ALL_INTERFACES = "0.0.0.0"
+_REQUEST_TIMEOUT_S = 300
+_KEEP_ALIVE_S = 90
+
+
+@dataclass(frozen=True)
+class Layout:
+    host: str
+    port: int
+    # The prefix of each application that has one, by its name.
+    routes: Mapping[str, str]
+    invocation_route: str
+    request_timeout: float
+    keep_alive: float
+    proxy_port: int
+    ray_metrics_port: int
+
+    @property
+    def url(self) -> str:
+        """Where a client on this machine reaches it."""
+        host = {ALL_INTERFACES: LOOPBACK, "::": "::1"}.get(self.host, self.host)
+        return f"http://[{host}]:{self.port}" if ":" in host else f"http://{host}:{self.port}"
+
+
+def lay_out(
+    settings: Settings, config: Mapping[str, Any], *, proxy_port: int, ray_metrics_port: int
+) -> tuple[Layout, list[Finding]]:
+    options = config.get("http_options") or {}
+    findings = _refusals(config, options)
+
+    def choose(key: str, value: _Value | None, source: str, default: _Value) -> _Value:
+        configured: _Value | None = options.get(key)
+        if value is None:
+            return default if configured is None else configured
+        if configured not in (None, value):
+            message = f"{source} ({value}) wins over http_options.{key} ({configured})"
+            findings.append(Finding("note", message))
+        return value
+
+    if settings.sagemaker:
+        host_source = contract.HTTP_HOST if settings.host else "SageMaker's address"
+        port_source = contract.BIND_TO_PORT if settings.port else "SageMaker's port"
+        host = choose("host", settings.host or ALL_INTERFACES, host_source, ALL_INTERFACES)
+        port = choose("port", settings.port or contract.SAGEMAKER_PORT, port_source, 0)
+    else:
+        host = choose("host", settings.host, contract.HTTP_HOST, LOOPBACK)
+        port = choose("port", settings.port, contract.HTTP_PORT, contract.EC2_PORT)
+    timeout = choose(
+        "request_timeout_s", settings.request_timeout, contract.REQUEST_TIMEOUT, _REQUEST_TIMEOUT_S
+    )
+
+    routes = {
+        application.get("name", "default"): prefix
+        for application in config["applications"]
+        if (prefix := application.get("route_prefix", "/")) is not None
+    }
+    only = next(iter(routes.values())) if len(routes) == 1 else ""
+    # Without the last slash, a FastAPI ingress would answer with a redirect.
+    route = settings.route or f"{only.rstrip('/')}/"
+    if settings.sagemaker and not _is_routed(route, routes):
+        findings.append(
+            Finding(
+                "error" if settings.route else "warning",
+                f"/invocations goes to {route}, which no application serves; the prefixes are: "
+                + (", ".join(routes.values()) or "none"),
+                f"Set {contract.ROUTE}, or send route=/prefix in each request's custom attributes.",
+            )
+        )
+    layout = Layout(
+        host=host,
+        port=int(port),
+        routes=routes,
+        invocation_route=route,
+        request_timeout=_seconds(timeout, _REQUEST_TIMEOUT_S),
+        keep_alive=_seconds(options.get("keep_alive_timeout_s"), _KEEP_ALIVE_S),
+        proxy_port=proxy_port,
+        ray_metrics_port=ray_metrics_port,
+    )
+    return layout, findings
+
+
+def _seconds(value: float | str | None, default: float) -> float:
+    """Serve's schema takes a number as text too, and zero or less as not set."""
+    seconds = float(value or 0)
+    return min(seconds, LONGEST_TIMEOUT_S) if seconds > 0 else default
+
+
+def _is_routed(route: str, routes: Mapping[str, str]) -> bool:
+    return any(f"{route}/".startswith(f"{prefix.rstrip('/')}/") for prefix in routes.values())
+
+
+def _refusals(config: Mapping[str, Any], options: Mapping[str, Any]) -> list[Finding]:
+    findings = []
+    if tls := [key for key, value in options.items() if key.startswith("ssl_") and value]:
+        findings.append(
+            Finding(
+                "error",
+                f"http_options.{tls[0]} is not supported: the container speaks plain HTTP",
+                "Remove the ssl_ options. SageMaker ends TLS itself; on EC2, use a load balancer.",
+            )
+        )
+    if config.get("proxy_location") in ("Disabled", "NoServer"):
+        findings.append(Finding("error", "proxy_location turns HTTP off", "Remove proxy_location."))
+    if (config.get("grpc_options") or {}).get("grpc_servicer_functions"):
+        findings.append(
+            Finding(
+                "note",
+                "gRPC goes to Serve's own proxy, on all interfaces, without the limits and the "
+                "draining that HTTP has",
+            )
+        )
+    return findings

@@ -1,0 +1,160 @@
+"""The container's first process. It holds the front and the clock, and never imports Ray.
+
+Ray lives in a child, the driver, because it can hang or abort the process that it is in. So a
+signal, a deadline or a dead Ray always meets a process that is free to act on it.
+"""
+
+import os
+import signal
+import sys
+import time
+from collections.abc import Sequence
+from multiprocessing import Pipe
+from pathlib import Path
+
+from raydock_runtime import contract
+from raydock_runtime.findings import RaydockError
+from raydock_runtime.host import processes
+from raydock_runtime.host.log import log
+from raydock_runtime.host.output import merged_output
+from raydock_runtime.host.scratch import prune_logs, scratch_folder
+from raydock_runtime.serving import health
+from raydock_runtime.serving.haproxy.process import Front
+from raydock_runtime.serving.layout import Layout
+from raydock_runtime.serving.messages import Failure, Message, Phase, Report, Vital
+from raydock_runtime.serving.ray_environment import ray_environment
+from raydock_runtime.serving.settings import Settings, read_settings
+
+_TICK_S = 0.1
+_PRUNE_EVERY_S = 60
+_DRAIN_AFTER_FAILURE_S = 5
+
+
+def main(arguments: Sequence[str]) -> int:
+    stop_signals: list[int] = []
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, lambda received, _: stop_signals.append(received))
+    processes.adopt_orphans()
+    processes.raise_open_file_limit()
+    with merged_output():
+        try:
+            _supervise(read_settings(arguments, os.environ), stop_signals)
+        except RaydockError as error:
+            log(error)
+            return 1
+        log("stopped")
+        return 0
+
+
+def _supervise(settings: Settings, stop_signals: list[int]) -> None:
+    with scratch_folder() as scratch:
+        supervisor = Supervisor(settings, scratch)
+        # After a failure, most of what is waiting would wait in vain.
+        patience = min(_DRAIN_AFTER_FAILURE_S, settings.drain_timeout)
+        try:
+            while not stop_signals:
+                supervisor.tick()
+            log(f"{signal.Signals(stop_signals[0]).name} received")
+            patience = settings.drain_timeout
+        finally:
+            supervisor.stop(patience)
+
+
+class Supervisor:
+    def __init__(self, settings: Settings, scratch: Path) -> None:
+        self._settings = settings
+        self._scratch = scratch
+        self._front: Front | None = None
+        self._url = ""
+        self._applications: tuple[health.Application, ...] = ()
+        self._loaded = False
+        self._outage: str | None = None
+        self._phase = "reading the package"
+        self._began = self._phase_began = self._last_healthy = self._last_pruned = time.monotonic()
+
+        self._environment = ray_environment(settings, scratch, os.environ)
+        self._driver_line, theirs = Pipe()
+        with theirs:
+            command = [sys.executable, "-P", "-m", f"{__package__}.driver", str(theirs.fileno())]
+            self._driver = processes.spawn(command, self._environment, [theirs.fileno()])
+        self._vitals = [Vital("Ray's driver", self._driver.pid)]
+        self._driver_line.send((settings, scratch))
+
+    def tick(self) -> None:
+        """Takes in what has happened. Raises RaydockError if the container must end."""
+        if self._driver_line.poll(_TICK_S):
+            try:
+                self._receive(self._driver_line.recv())
+            except (EOFError, ConnectionError):
+                self._driver.wait()
+        self._check_processes()
+        if self._front and self._applications:
+            self._follow_applications(self._front)
+        self._check_deadline()
+        if time.monotonic() - self._last_pruned > _PRUNE_EVERY_S:
+            prune_logs(self._scratch)
+            self._last_pruned = time.monotonic()
+
+    def stop(self, patience: float) -> None:
+        try:
+            if self._front and (unfinished := self._front.drain(patience)):
+                log(f"warning: {unfinished} requests had not finished, and were cut off")
+        finally:
+            processes.kill_descendants()
+
+    def _receive(self, message: Message) -> None:
+        match message:
+            case Phase(name):
+                self._begin(name)
+            case Layout():
+                token = self._environment["RAY_AUTH_TOKEN"]
+                self._front = Front(message, self._settings, self._scratch, token)
+                self._vitals.append(Vital("the front (HAProxy)", self._front.process.pid))
+                self._url = f"{message.host}:{message.port}"
+            case Vital():
+                self._vitals.append(message)
+            case Report(applications):
+                self._applications = applications
+            case Failure(findings):
+                log(f"failed while {self._phase}")
+                raise RaydockError.of(findings)
+
+    def _begin(self, phase: str) -> None:
+        log(f"{self._phase} took {time.monotonic() - self._phase_began:.1f} s")
+        self._phase, self._phase_began = phase, time.monotonic()
+
+    def _check_processes(self) -> None:
+        for vital in self._vitals:
+            if not processes.is_alive(vital.pid):
+                raise RaydockError(
+                    f"{vital.name} died while {self._phase}",
+                    "Any last words are above. If there are none, memory may have run out.",
+                )
+        processes.reap_orphans({vital.pid for vital in self._vitals})
+
+    def _follow_applications(self, front: Front) -> None:
+        applications = [health.without_the_dead(a, processes.is_alive) for a in self._applications]
+        if failure := health.failure(applications):
+            raise RaydockError(failure)
+        front.set_replicas({application.name: application.ports for application in applications})
+        outage = health.outage(applications)
+        if not self._loaded:
+            if outage or not all(application.loaded for application in applications):
+                return
+            self._loaded = True
+            self._begin("serving")
+            log(f"ready on {self._url} after {time.monotonic() - self._began:.1f} s")
+        if outage != self._outage:
+            log(f"unhealthy: {outage}" if outage else "healthy again")
+            self._outage = outage
+        front.set_state("unhealthy" if outage else "healthy")
+        if not outage:
+            self._last_healthy = time.monotonic()
+
+    def _check_deadline(self) -> None:
+        limit = self._settings.startup_timeout
+        if time.monotonic() - self._last_healthy > limit and (self._outage or not self._loaded):
+            raise RaydockError(
+                f"not healthy after {limit:g} s: {self._outage or f'still {self._phase}'}",
+                f"If that needs longer, raise {contract.STARTUP_TIMEOUT} (seconds).",
+            )

@@ -1,0 +1,97 @@
+"""The stack of one batch job. It holds no instance until a run is submitted."""
+
+from aws_cdk import aws_iam as iam
+from aws_cdk import aws_secretsmanager as secretsmanager
+from constructs import Construct
+
+from raydock import outputs
+from raydock.aws.batch import data_folder
+from raydock.bundle import bundle
+from raydock.checks.jobs import check_job
+from raydock.environment import Environment
+from raydock_runtime import contract
+from raydock_runtime.batch.node import PACKAGE_ARCHIVE, TOKEN
+from raydock_runtime.findings import RaydockError
+from raydock_stacks import grants
+from raydock_stacks.batch.definition import JobDefinition
+from raydock_stacks.batch.queue import JobQueue
+from raydock_stacks.findings import accept, report
+from raydock_stacks.foundation_stack import FoundationStack
+from raydock_stacks.network_stack import Network
+from raydock_stacks.stack import EnvironmentStack
+from raydock_stacks.workload import ARCHIVE_CACHE, upload
+
+
+class JobStack(EnvironmentStack):
+    def __init__(
+        self,
+        scope: Construct,
+        environment: Environment,
+        name: str,
+        *,
+        foundation: FoundationStack,
+        network: Network,
+    ) -> None:
+        job = environment.jobs[name]
+        super().__init__(scope, environment, name, tags=job.tags)
+        try:
+            if report(self, check_job(environment, name)):
+                return
+            archive = bundle(environment.package_path(job), environment.root / ARCHIVE_CACHE)
+        except RaydockError as error:
+            report(self, error.findings)
+            return
+        package = upload(self, archive)
+        own_folder = data_folder(foundation.bucket.bucket_name, name)
+
+        role = iam.Role(self, "Role", assumed_by=iam.ServicePrincipal("ecs-tasks.amazonaws.com"))
+        grants.grant_read(role, [package, own_folder, *job.read, *job.write])
+        _grant_write(role, [own_folder, *job.write])
+        grants.grant_secrets(role, job.secrets)
+        secrets = dict(job.secrets)
+        if job.nodes > 1:
+            secrets[TOKEN] = self._cluster_token(role)
+
+        placement = network.placement(self, job.instance_type, private=job.nodes > 1)
+        queue = JobQueue(self, "Queue", job=job, placement=placement)
+        definition = JobDefinition(
+            self,
+            "Definition",
+            job=job,
+            role=role,
+            log_group=foundation.log_groups[name],
+            variables={
+                "AWS_DEFAULT_REGION": environment.region,
+                PACKAGE_ARCHIVE: package,
+                **{contract.SECRET_PREFIX + key: secret for key, secret in secrets.items()},
+                # NCCL would pick ECS's link-local interface, which other nodes cannot reach.
+                **({"NCCL_SOCKET_IFNAME": "^lo,docker,ecs"} if job.nodes > 1 else {}),
+                **job.env,
+            },
+        )
+        self.output(outputs.JOB_QUEUE, queue.arn)
+        self.output(outputs.JOB_DEFINITION, definition.arn)
+        self.output(outputs.PACKAGE, package)
+        self.output(outputs.LOG_GROUP, environment.log_group_name(name))
+
+    def _cluster_token(self, role: iam.IRole) -> str:
+        token = secretsmanager.Secret(
+            self,
+            "ClusterToken",
+            description="Admits the nodes of this job to its Ray cluster",
+            generate_secret_string=secretsmanager.SecretStringGenerator(
+                exclude_punctuation=True, password_length=64
+            ),
+        )
+        accept(token, "SMG4", "A rotation would lock out the nodes of a run that is starting.")
+        grants.allow(role, ["secretsmanager:GetSecretValue"], [token.secret_arn])
+        return token.secret_arn
+
+
+def _grant_write(role: iam.IRole, folders: list[str]) -> None:
+    """Deleting serves --overwrite and --retry-errors."""
+    grants.allow(
+        role,
+        ["s3:PutObject", "s3:AbortMultipartUpload", "s3:DeleteObject"],
+        [grants.s3_arn(f"{folder.rstrip('/')}/*") for folder in folders],
+    )

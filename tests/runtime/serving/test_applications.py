@@ -1,0 +1,176 @@
+"""One real runtime in EC2 mode, serving every kind of application at once."""
+
+import shutil
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import grpc
+import httpx
+import psutil
+import pytest
+from websockets.sync.client import connect
+
+from raydock_runtime.host.machine import free_port
+from tests.runtime.harness import eventually, family, health, serving
+
+OUR_NAMES = ["settings", "supervisor", "driver", "runtime", "server", "client"]
+NAMES_THAT_RAY_NEEDS = ["secrets", "queue", "yaml", "psutil"]
+
+
+@pytest.fixture(scope="module")
+def zoo(tmp_path_factory):
+    package = shutil.copytree(Path(__file__).with_name("zoo"), tmp_path_factory.mktemp("z") / "zoo")
+    for name in OUR_NAMES + NAMES_THAT_RAY_NEEDS:
+        (package / f"{name}.py").touch()
+    metrics_port = str(free_port())
+    variables = {"RAYDOCK_NUM_CPUS": "2", "OMP_NUM_THREADS": "1"}
+    with (
+        serving(package, RAYDOCK_METRICS_PORT=metrics_port, **variables) as runtime,
+        httpx.Client(base_url=runtime.url, timeout=120) as runtime.client,
+    ):
+        runtime.package, runtime.metrics = package, f"http://127.0.0.1:{metrics_port}/metrics"
+        yield runtime
+
+
+def test_a_plain_handler_takes_a_large_opaque_body_and_returns_an_array(zoo):
+    reply = zoo.client.post("/any/path", content=bytes(range(256)) * 30_000).json()
+    assert (reply["size"], reply["array"]) == (7_680_000, [0, 1])
+
+
+def test_a_fastapi_ingress_keeps_its_methods_prefix_root_path_and_client(zoo):
+    transport = httpx.HTTPTransport(local_address="127.0.0.7")
+    with httpx.Client(transport=transport) as client:
+        reply = client.patch(f"{zoo.url}/v1/api/items/7").json()
+    assert reply == {"item": 7, "root": "/behind/v1/api", "client": "127.0.0.7"}
+
+
+def test_a_builder_gets_its_arguments_runtime_env_and_user_config(zoo):
+    assert zoo.client.get("/built").json() == {
+        "greeting": "yes",
+        "colour": "teal",
+        "threshold": 0.25,
+    }
+
+
+def test_deployments_compose_and_start_ray_tasks(zoo):
+    assert zoo.client.post("/composed", json=[1, 2, 3]).json() == [2, 4, 6]
+    assert zoo.client.get("/v1/api/task").json() == 42
+
+
+def test_a_request_wakes_an_application_that_has_no_replica(zoo):
+    assert health(zoo) == 200
+    assert psutil.pid_exists(zoo.client.get("/sleepy").json()["pid"])
+
+
+def test_a_multiplexed_model_is_chosen_by_its_header(zoo):
+    for name in "aba":
+        headers = {"serve_multiplexed_model_id": name}
+        assert zoo.client.get("/multiplexed", headers=headers).text == f"model {name}"
+
+
+def test_a_custom_request_router_is_obeyed_through_serves_proxy(zoo):
+    assert len({zoo.client.get("/routed").json()["pid"] for _ in range(8)}) == 1
+    assert "application routed goes through Serve's own proxy" in zoo.log_text()
+
+
+def test_a_stream_is_not_buffered(zoo):
+    with zoo.client.stream("GET", "/v1/api/stream") as response:
+        lines = response.iter_lines()
+        assert next(lines) == "first"
+        (zoo.package / "heard").touch()
+        assert list(lines) == ["second"]
+
+
+def test_a_websocket_talks_both_ways(zoo):
+    with connect(f"ws://127.0.0.1:{zoo.launch.port}/v1/api/socket", proxy=None) as websocket:
+        for word in ("one", "two"):
+            websocket.send(word)
+            assert websocket.recv() == word.upper()
+
+
+def test_replicas_run_in_the_package_and_draw_their_own_random_numbers(zoo):
+    replies = {reply["pid"]: reply for reply in (zoo.client.get("/twins").json() for _ in range(8))}
+    first, second = replies.values()
+    assert first["folder"] == second["folder"] == str(zoo.package)
+    assert not set(first["draws"]) & set(second["draws"])
+
+
+@pytest.mark.parametrize("name", OUR_NAMES)
+def test_a_users_file_named_like_one_of_ours_is_the_one_imported(zoo, name):
+    assert zoo.client.get(f"/v1/api/module/{name}").json() == str(zoo.package / f"{name}.py")
+
+
+def test_a_max_replicas_that_cannot_fit_is_one_warning(zoo):
+    assert zoo.log_text().count("cannot reach max_replicas: 500") == 1
+
+
+def test_the_variable_that_beats_http_options_is_logged(zoo):
+    winner = f"RAY_SERVE_HTTP_PORT ({zoo.launch.port}) wins over http_options.port (8123)"
+    assert winner in zoo.log_text()
+
+
+def test_prints_logs_and_tracebacks_reach_the_output(zoo):
+    assert zoo.client.get("/raise").status_code == 500
+    eventually(lambda: "KeyError: 'raised by the model'" in zoo.log_text())
+    assert "printed by the model" in zoo.log_text()
+    assert "logged by the model" in zoo.log_text()
+    assert ":actor_name:" not in zoo.log_text()
+
+
+def test_health_answers_while_a_handler_blocks_and_a_caller_who_hung_up_is_not_served(zoo):
+    with ThreadPoolExecutor() as pool:
+        blocked = pool.submit(zoo.client.get, "/block")
+        eventually((zoo.package / "blocking").exists)
+        try:
+            assert health(zoo) == 200
+            with pytest.raises(httpx.ReadTimeout):
+                httpx.get(f"{zoo.url}/abandoned", timeout=0.5)
+            eventually(lambda: _in_flight(zoo) == 1)
+        finally:
+            (zoo.package / "blocking").unlink()
+        assert blocked.result().status_code == 200
+    assert "abandoned" not in zoo.client.get("/after").json()["seen"]
+
+
+def _in_flight(zoo):
+    line = 'haproxy_backend_current_sessions{proxy="app0"} '
+    return int(httpx.get(zoo.metrics).text.partition(line)[2].split()[0])
+
+
+def test_metrics_cover_the_front_and_serve(zoo):
+    zoo.client.get("/built")
+    assert 'haproxy_backend_http_responses_total{proxy="app2",code="2xx"}' in (
+        httpx.get(zoo.metrics).text
+    )
+    counter = "ray_serve_deployment_request_counter"
+    eventually(lambda: counter in httpx.get(f"{zoo.metrics}/ray").text)
+    assert "(dashboard_agent)" not in zoo.log_text()
+
+
+def test_only_each_replicas_grpc_port_is_off_loopback(zoo):
+    exposed = [
+        process.cmdline()[0]
+        for process in family(zoo)
+        for connection in process.net_connections()
+        if connection.status == psutil.CONN_LISTEN and "127.0.0.1" not in connection.laddr.ip
+    ]
+    assert [title for title in exposed if "Replica" not in title] == []
+    assert len(exposed) >= 1
+
+
+def test_ray_refuses_a_client_without_this_starts_token(zoo):
+    [gcs] = [process for process in family(zoo) if process.name() == "gcs_server"]
+    port = next(c.laddr.port for c in gcs.net_connections() if c.status == psutil.CONN_LISTEN)
+    with (
+        grpc.insecure_channel(f"127.0.0.1:{port}") as channel,
+        pytest.raises(grpc.RpcError) as error,
+    ):
+        channel.unary_unary("/ray.rpc.NodeInfoGcsService/GetClusterId")(b"", timeout=30)
+    assert error.value.code() == grpc.StatusCode.UNAUTHENTICATED
+    assert gcs.environ()["RAY_AUTH_TOKEN"] not in zoo.log_text()
+
+
+def test_the_images_health_check_finds_the_runtime(zoo):
+    assert subprocess.run([sys.executable, "-m", "raydock_runtime.healthcheck"]).returncode == 0
