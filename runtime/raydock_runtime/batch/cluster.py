@@ -14,9 +14,9 @@ from raydock_runtime.batch.progress import say
 from raydock_runtime.findings import RaydockError
 from raydock_runtime.host.machine import LOOPBACK, count_cpus, count_gpus
 from raydock_runtime.host.processes import adopt_orphans, kill_descendants, spawn
+from raydock_runtime.host.variables import read_number
 from raydock_runtime.package.fit import Resources
 from raydock_runtime.ray_internals.isolation import RAY_DEFAULTS, isolated_environment
-from raydock_runtime.serving.settings import read_number
 
 # Ray reserves 30% of memory by default. Only a few runs of rows are ever in the store.
 OBJECT_STORE_BYTES = 2**29

@@ -9,13 +9,13 @@ from typing import TypeVar
 
 from raydock_runtime import contract
 from raydock_runtime.findings import RaydockError
+from raydock_runtime.host.variables import read_number, read_switch
 
 _Number = TypeVar("_Number", int, float)
 
 _LAST_PORT = 65535
 # HAProxy holds a timeout as a 32-bit count of milliseconds.
 LONGEST_TIMEOUT_S = 24 * 86400
-_YES, _NO = ("1", "true", "yes", "on"), ("0", "false", "no", "off")
 
 
 @dataclass(frozen=True)
@@ -55,10 +55,7 @@ def read_settings(arguments: Sequence[str], environ: Mapping[str, str]) -> Setti
         return read_number(environ, name, kind, most)
 
     def switch(name: str, default: bool = False) -> bool:
-        text = environ.get(name, "").strip().lower() or str(int(default))
-        if text not in _YES + _NO:
-            raise RaydockError(f"{name} is {environ[name]!r}", "Set it to 1 or 0.")
-        return text in _YES
+        return read_switch(environ, name, default)
 
     return Settings(
         sagemaker=sagemaker,
@@ -80,20 +77,3 @@ def read_settings(arguments: Sequence[str], environ: Mapping[str, str]) -> Setti
         access_log=switch(contract.ACCESS_LOG),
         metrics_port=number(contract.METRICS_PORT, int, _LAST_PORT),
     )
-
-
-def read_number(
-    environ: Mapping[str, str], name: str, kind: type[_Number], most: float = math.inf
-) -> _Number | None:
-    """A positive number, or None where the variable is not set."""
-    text = environ.get(name, "").strip()
-    if not text:
-        return None
-    try:
-        if 0 < (value := kind(text)) <= most:
-            return value
-    except ValueError:
-        pass
-    noun = "a whole number" if kind is int else "a number"
-    bound = f", and {most} at most" if most < math.inf else ""
-    raise RaydockError(f"{name} is {text!r}", f"Set it to {noun} above 0{bound}.")

@@ -18,12 +18,12 @@ from raydock_runtime.serving.messages import Failure, Phase
 # is a third of Serve's time and memory.
 sys.modules["pandas"] = None  # type: ignore[assignment]
 from raydock_runtime.serving.driver.cluster import run_cluster  # noqa: E402
-from raydock_runtime.serving.driver.plan import Plan, make_plan  # noqa: E402
+from raydock_runtime.serving.driver.plan import ServingPlan, make_plan  # noqa: E402
 
 del sys.modules["pandas"]
 
 
-def _prepare(supervisor: Connection) -> Plan:
+def _prepare(supervisor: Connection) -> ServingPlan:
     settings, scratch = supervisor.recv()
     plan = make_plan(settings, scratch)
     supervisor.send(plan.layout)

@@ -18,7 +18,7 @@ from raydock_runtime.package.fit import Demand, check_fit
 from raydock_runtime.ray_internals import ray_private
 from raydock_runtime.ray_internals.fork_server import start_fork_server
 from raydock_runtime.serving.driver import serve_details
-from raydock_runtime.serving.driver.plan import Plan, report
+from raydock_runtime.serving.driver.plan import ServingPlan, report
 from raydock_runtime.serving.driver.serve_config import without_gpus
 from raydock_runtime.serving.driver.watching import wait_for_import, watch
 from raydock_runtime.serving.messages import Message, Phase, Vital
@@ -26,7 +26,7 @@ from raydock_runtime.serving.messages import Message, Phase, Vital
 _THREADS = "OMP_NUM_THREADS"
 
 
-def run_cluster(plan: Plan, send: Callable[[Message], None]) -> NoReturn:
+def run_cluster(plan: ServingPlan, send: Callable[[Message], None]) -> NoReturn:
     def on_process(name: str, pid: int) -> None:
         send(Vital(f"Ray's {name}", pid))
 
@@ -76,7 +76,7 @@ def run_cluster(plan: Plan, send: Callable[[Message], None]) -> NoReturn:
     watch(plan.layout, names, send)
 
 
-def _check_what_was_built(plan: Plan, details: serve_details.Details) -> None:
+def _check_what_was_built(plan: ServingPlan, details: serve_details.Details) -> None:
     """Decorators may compute their options, so only now is every demand known."""
     built = ray_private.built_options(details)
     demands = [

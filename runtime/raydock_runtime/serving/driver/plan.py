@@ -19,7 +19,7 @@ from raydock_runtime.serving.settings import Settings
 
 
 @dataclass(frozen=True)
-class Plan:
+class ServingPlan:
     settings: Settings
     scratch: Path
     config: dict[str, Any]
@@ -31,7 +31,7 @@ class Plan:
     findings: tuple[Finding, ...]
 
 
-def make_plan(settings: Settings, scratch: Path) -> Plan:
+def make_plan(settings: Settings, scratch: Path) -> ServingPlan:
     package = read_package(
         settings.package,
         target=settings.target,
@@ -63,7 +63,7 @@ def make_plan(settings: Settings, scratch: Path) -> Plan:
     if settings.cpu_only:
         log(f"{contract.CPU_ONLY} is set: every GPU request is dropped")
         config = without_gpus(config)
-    return Plan(
+    return ServingPlan(
         settings=settings,
         scratch=scratch,
         config=config,
