@@ -11,7 +11,7 @@ import typer
 from tests.commands import reference
 from tests.commands.terminal import raydock
 
-ROOT = Path(__file__).parents[2]
+ROOT = Path(__file__).parents[1]
 GUIDE = (ROOT / "docs/getting-started.md").read_text()
 PAGES = [
     ROOT / "README.md",
