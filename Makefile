@@ -45,8 +45,8 @@ bench-desk: setup
 
 references: setup
 	$(BIN)/python -m raydock.environment.schema > docs/environment.schema.json
-	$(BIN)/python -m tests.commands.reference
-	$(BIN)/python -m tests.stacks.reference
+	$(BIN)/python -m tests.raydock.cli.reference
+	$(BIN)/python -m tests.raydock.environment.reference
 
 lock: setup
 	$(UV) pip compile --quiet --upgrade --universal --python-version 3.11.4 --no-header \
@@ -76,7 +76,7 @@ tools:
 	@touch $@
 
 # The SageMaker SDK is a client that the tests call, and its pins conflict with Ray's.
-.venv-sdk/installed: tests/commands/sdk-requirements.txt .venv/installed
+.venv-sdk/installed: tests/raydock/client/sdk-requirements.txt .venv/installed
 	$(UV) venv --quiet --clear --python $(BIN)/python .venv-sdk
 	$(UV) pip install --quiet --python .venv-sdk/bin/python -r $<
 	@touch $@

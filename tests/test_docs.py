@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 import typer
 
-from tests.commands import reference
-from tests.commands.terminal import raydock
+from tests.raydock.cli import reference
+from tests.raydock.terminal import raydock
 
 ROOT = Path(__file__).parents[1]
 GUIDE = (ROOT / "docs/getting-started.md").read_text()
@@ -22,7 +22,7 @@ COMMANDS = dict(reference.commands())
 
 
 def test_the_reference_is_what_the_commands_say():
-    assert reference.PAGE.read_text() == reference.page(), "python -m tests.commands.reference"
+    assert reference.PAGE.read_text() == reference.page(), "python -m tests.raydock.cli.reference"
 
 
 @pytest.mark.parametrize("path", COMMANDS)

@@ -16,14 +16,6 @@ STANDINS = {
 }
 
 
-@pytest.fixture
-def default_engine(monkeypatch):
-    """Hides this machine's own settings for building."""
-    settings = ("CDK_DOCKER", "BUILDAH_FORMAT", "RAYDOCK_CA_BUNDLE", "RAYDOCK_DOCKER_NETWORK")
-    for name in (*settings, *STANDINS):
-        monkeypatch.delenv(name, raising=False)
-
-
 @pytest.fixture(scope="session")
 def bases():
     """The bases that the environment names; or the real ones; or, failing a pull, stand-ins."""

@@ -6,6 +6,14 @@ import sys
 from pathlib import Path
 
 CFN_LINT_CONFIG = Path(__file__).parents[2] / ".cfnlintrc.yaml"
+# cdk-nag names these by the exact ARN, which holds the user's own names. Every other exception
+# is acknowledged, with its reason, beside the resource.
+WILDCARDS = {
+    r"Resource::\*": "ECR and CodeArtifact tokens, metrics and Session Manager take no resource.",
+    r"Resource::arn:.*:s3:::.*/\*": "A folder's objects have no one name.",
+    r"Resource::arn:.*:log-group:.*:\*": "The platform names the streams of the one log group.",
+    r"Resource::arn:.*:alarm:raydock-test-\w+-\*": "The alarms are renamed at each update.",
+}
 
 
 def cfn_lint(*outdirs):

@@ -5,7 +5,8 @@ from cdk_nag import AwsSolutionsChecks
 
 from raydock_stacks.application import add_stacks
 from tests.batch.jobs import write_job
-from tests.stacks.synthesis import Assembly, endpoint, environment_in, hosts, new_app, write_package
+from tests.entries import endpoint, environment_in, hosts, write_package
+from tests.stacks.synthesis import Assembly, new_app
 
 ACCOUNT = "111122223333"
 REPOSITORY = f"arn:aws:codeartifact:us-west-2:{ACCOUNT}:repository/team/python"

@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 import tarfile
+from pathlib import Path
 
 import pytest
 import yaml
@@ -15,8 +16,9 @@ from raydock.aws.status import survey
 from raydock.environment.loader import load_environment
 from raydock.local.rehearsal.assembly import synthesise
 from raydock_runtime.findings import RaydockError
+from tests.entries import endpoint, write_package
 from tests.stacks.checkers import cfn_lint
-from tests.stacks.synthesis import CHECKOUT, endpoint, write_package
+from tests.stacks.synthesis import CHECKOUT
 
 MOTO_ACCOUNT = "123456789012"
 # moto has no change sets worth the name, and no Fn::GetStackOutput.
@@ -67,6 +69,16 @@ def test_dev_and_prod_synthesise_with_no_credentials_or_docker_and_pass_cfn_lint
         template = (tmp_path / f"prod/raydock-prod-{service}.template.json").read_text()
         assert f'"InstanceType": "{instance_type}"' in template
     assert cfn_lint(tmp_path / "dev", tmp_path / "prod") == []
+
+
+@pytest.fixture
+def mock_account(monkeypatch):
+    """Points boto3, and any program that a test starts, at moto."""
+    command = [sys.executable, Path(__file__).with_name("mock_aws.py")]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as server:
+        # By name: the CDK CLI would put a bucket's name in front of an address.
+        monkeypatch.setenv("AWS_ENDPOINT_URL", f"http://localhost:{int(server.stdout.readline())}")
+        yield
 
 
 @pytest.fixture

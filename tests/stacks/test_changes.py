@@ -4,7 +4,8 @@ import os
 
 import pytest
 
-from tests.stacks.synthesis import endpoint, hosts, synthesised, write_package
+from tests.entries import endpoint, hosts, write_package
+from tests.stacks.synthesis import synthesised
 
 ROLLED = {
     "endpoint": ("SageMaker::Model", "SageMaker::EndpointConfig"),

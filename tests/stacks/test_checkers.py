@@ -1,17 +1,8 @@
 import re
 
-from tests.stacks.checkers import cfn_lint, violations
+from tests.entries import endpoint, environment_in, hosts
+from tests.stacks.checkers import WILDCARDS, cfn_lint, violations
 from tests.stacks.every_kind import synthesise_with_checkers
-from tests.stacks.synthesis import endpoint, environment_in, hosts
-
-# cdk-nag names these by the exact ARN, which holds the user's own names. Every other exception
-# is acknowledged, with its reason, beside the resource.
-WILDCARDS = {
-    r"Resource::\*": "ECR and CodeArtifact tokens, metrics and Session Manager take no resource.",
-    r"Resource::arn:.*:s3:::.*/\*": "A folder's objects have no one name.",
-    r"Resource::arn:.*:log-group:.*:\*": "The platform names the streams of the one log group.",
-    r"Resource::arn:.*:alarm:raydock-test-\w+-\*": "The alarms are renamed at each update.",
-}
 
 
 def test_cfn_lint_passes_every_kind_of_service(assembly):

@@ -6,7 +6,8 @@ from aws_cdk import aws_ec2 as ec2
 
 from raydock.local.rehearsal.assembly import SynthesisedStack
 from raydock_stacks import RayEndpoint, RayHosts
-from tests.stacks.synthesis import CHECKOUT, endpoint, environment_in, hosts, new_app, write_package
+from tests.entries import endpoint, environment_in, hosts, write_package
+from tests.stacks.synthesis import CHECKOUT, new_app
 
 
 def test_the_example_in_the_docs_makes_an_endpoint_and_hosts_in_a_users_stack(

@@ -1,8 +1,9 @@
 import pytest
 
 from raydock.local.rehearsal.assembly import text
+from tests.entries import endpoint, hosts
 from tests.stacks.every_kind import ACCOUNT, REPOSITORY, SECRET_ARN
-from tests.stacks.synthesis import endpoint, hosts, permissions, synthesised
+from tests.stacks.synthesis import permissions, synthesised
 
 COMMON = {
     "ecr:BatchCheckLayerAvailability",

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from raydock.client import request as requests
 from raydock.client.load import Measurement, tally_by
-from tests.commands.terminal import raydock
+from tests.raydock.terminal import raydock
 
 
 @pytest.fixture
@@ -37,6 +37,7 @@ def test_a_files_extension_gives_its_media_type(tmp_path, name, media_type):
     assert requests.from_argument(str(tmp_path / name)) == requests.Request(b"\0", media_type)
 
 
+@pytest.mark.slow
 @given(st.text(), st.integers(1, 2000), st.booleans())
 def test_any_json_is_sent_as_it_was_typed(word, times, escaped):
     text = json.dumps({"text": word * times}, ensure_ascii=escaped)

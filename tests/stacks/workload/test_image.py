@@ -12,7 +12,6 @@ from aws_cdk.assertions import Annotations, Match, Template
 
 import raydock_runtime
 from raydock.environment import Environment
-from raydock.environment.platform import platform_problems
 from raydock.environment.variables import container_variables
 from raydock_images import variants
 from raydock_stacks.image import ServiceImage
@@ -144,21 +143,6 @@ def test_a_prebuilt_image_builds_nothing_and_is_pulled_from_its_own_account(root
     assert image_assets(stack) == {}
     assert template["Outputs"]["Uri"]["Value"] == uri
     assert ':ecr:us-west-2:763104351884:repository/ray"' in json.dumps(template)
-
-
-@pytest.mark.parametrize(
-    ("keys", "refused"),
-    [
-        ({"cpu_only": True}, ("cpu_only",)),
-        ({"secrets": {"HF_TOKEN": "prod/hub"}}, ("secrets",)),
-        ({"env": {"RAYDOCK_ROUTE": "/x"}}, ("env", "RAYDOCK_ROUTE")),
-    ],
-)
-def test_a_prebuilt_image_refuses_the_settings_of_our_runtime(root, keys, refused):
-    [problem] = platform_problems(environment(root, {**ENDPOINT, **keys, "image": AWS_IMAGE}), "s0")
-
-    assert (problem.key, problem.severity) == (refused, "error")
-    assert platform_problems(environment(root, {**ENDPOINT, **keys}), "s0") == []
 
 
 def test_a_prebuilt_image_is_given_none_of_our_variables(root):

@@ -1,4 +1,4 @@
-"""Rewrites the tables of docs/environment.md from the models: python -m tests.stacks.reference"""
+"""Rewrites the tables of docs/environment.md from the models, for `make references`."""
 
 import json
 import re
@@ -6,7 +6,7 @@ from pathlib import Path
 
 from raydock.environment import Ec2Service, EnvironmentFile, Job, SageMakerService, Vpc
 
-PAGE = Path(__file__).parents[2] / "docs/environment.md"
+PAGE = Path(__file__).parents[3] / "docs/environment.md"
 _ENDPOINT, _HOSTS = SageMakerService.model_fields, Ec2Service.model_fields
 TABLES = {
     "file": EnvironmentFile.model_fields,

@@ -1,4 +1,4 @@
-"""Writes the reference in docs/cli.md from the commands: python -m tests.commands.reference"""
+"""Writes the reference in docs/cli.md from the commands: python -m tests.raydock.cli.reference"""
 
 import inspect
 from pathlib import Path
@@ -8,8 +8,8 @@ from typer.core import TyperGroup
 
 from raydock.cli.main import app
 
-PAGE = Path(__file__).parents[2] / "docs" / "cli.md"
-MARKER = "<!-- The rest is generated: python -m tests.commands.reference -->\n"
+PAGE = Path(__file__).parents[3] / "docs" / "cli.md"
+MARKER = "<!-- The rest is generated: python -m tests.raydock.cli.reference -->\n"
 
 
 def commands(command=None, path="raydock"):

@@ -101,7 +101,7 @@ class Handler(BaseHTTPRequestHandler):
 
 
 @contextmanager
-def sagemaker_front(container_url, s3):
+def sagemaker_api(container_url, s3):
     client = httpx.Client(base_url=container_url, timeout=60, trust_env=False)
     with client, ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         server.client, server.s3, server.calls = client, s3, []

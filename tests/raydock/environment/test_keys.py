@@ -5,8 +5,8 @@ import yaml
 from pydantic import ValidationError
 
 from raydock.environment import Environment
-from tests.stacks import reference
-from tests.stacks.synthesis import endpoint, hosts
+from tests.entries import endpoint, hosts
+from tests.raydock.environment import reference
 
 
 def environment(**keys):
@@ -70,7 +70,7 @@ def test_a_name_that_cannot_be_a_stacks_is_refused(keys, expected):
 
 def test_the_reference_lists_every_key_as_the_models_have_it():
     page = reference.PAGE.read_text()
-    assert page == reference.refreshed(page), "run python -m tests.stacks.reference"
+    assert page == reference.refreshed(page), "run `make references`"
     assert set(re.findall(r"<!-- keys: (\w+) -->", page)) == set(reference.TABLES)
 
 

@@ -6,16 +6,16 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import boto3
-import httpx
 import pytest
-from moto.server import ThreadedMotoServer
 
 from raydock import outputs
-from raydock.scaffold.project import SCAFFOLD, create_project
+from raydock.scaffold.project import SCAFFOLD
 from raydock_runtime.host.machine import free_port
-from tests.commands.account import BUCKET, ENVIRONMENT, deploy
-from tests.commands.front import sagemaker_front
-from tests.commands.terminal import COMMAND
+from tests.raydock.account import BUCKET, aws, deploy, project
+from tests.raydock.client.sagemaker_api import sagemaker_api
+from tests.raydock.terminal import COMMAND
+
+__all__ = ["aws", "project"]
 
 FIXTURES = Path(__file__).with_name("fixtures")
 PROBE = "  - {name: probe, route_prefix: /probe, import_path: 'probe:app'}\n"
@@ -55,22 +55,8 @@ def served(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def aws():
-    """An empty account in moto, which every boto3 client is pointed at."""
-    server = ThreadedMotoServer("127.0.0.1", 0, verbose=False)
-    server.start()
-    url = f"http://localhost:{server.get_host_and_port()[1]}"
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("AWS_ENDPOINT_URL", url)
-        patch.setattr(boto3, "DEFAULT_SESSION", None)
-        yield url
-    httpx.post(f"{url}/moto-api/reset", trust_env=False)
-    server.stop()
-
-
-@pytest.fixture(scope="module")
-def front(aws, served):
-    """Deployed services, whose endpoints are a loopback front on the served package."""
+def sagemaker(aws, served):
+    """Deployed services, whose endpoints are a stand-in on loopback for the served package."""
     s3 = boto3.client("s3")
     s3.create_bucket(Bucket=BUCKET, CreateBucketConfiguration={"LocationConstraint": "us-west-2"})
     inbox = f"s3://{BUCKET}/async/queued/input/"
@@ -79,15 +65,6 @@ def front(aws, served):
     deploy("queued", **{outputs.ENDPOINT_NAME: "shop-dev-queued", outputs.ASYNC_INPUT: inbox})
     deploy("host", **forward)
     deploy("fleet", **forward, **{outputs.URL: f"{served.url}/invocations"})
-    with sagemaker_front(served.url, s3) as server, pytest.MonkeyPatch.context() as patch:
+    with sagemaker_api(served.url, s3) as server, pytest.MonkeyPatch.context() as patch:
         patch.setenv("AWS_ENDPOINT_URL_SAGEMAKER_RUNTIME", server.url)
         yield server
-
-
-@pytest.fixture
-def project(tmp_path, monkeypatch):
-    folder = tmp_path / "shop"
-    create_project(folder)
-    (folder / "environments/dev.yaml").write_text(ENVIRONMENT)
-    monkeypatch.chdir(folder)
-    return folder

@@ -6,7 +6,7 @@ from raydock.aws.account import Account, deploy_command
 from raydock.environment import Environment
 from raydock_runtime.findings import RaydockError
 
-pytestmark = pytest.mark.usefixtures("mock_account")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("aws")]
 
 
 def environment(**keys):

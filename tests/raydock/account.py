@@ -1,10 +1,13 @@
-"""Stacks in moto, with the tags and outputs by which the commands know Raydock's."""
+"""A project, and its stacks in moto with the tags and outputs that the commands look for."""
 
 import json
 
 import boto3
+import httpx
+import pytest
 
 from raydock import outputs
+from raydock.scaffold.project import create_project
 
 BUCKET = "shop-dev-data"
 ENVIRONMENT = """\
@@ -18,6 +21,32 @@ services:
   fleet: {package: model_packages/hello, target: ec2, instance_type: m5.large, instances: 2}
   later: {package: "s3://weights/model.tar.gz", target: sagemaker, instance_type: ml.m5.large}
 """
+
+
+@pytest.fixture(scope="module")
+def aws():
+    """An empty account in moto, which every boto3 client is pointed at."""
+    # Importing it takes seconds.
+    from moto.server import ThreadedMotoServer
+
+    server = ThreadedMotoServer("127.0.0.1", 0, verbose=False)
+    server.start()
+    url = f"http://localhost:{server.get_host_and_port()[1]}"
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("AWS_ENDPOINT_URL", url)
+        patch.setattr(boto3, "DEFAULT_SESSION", None)
+        yield url
+    httpx.post(f"{url}/moto-api/reset", trust_env=False)
+    server.stop()
+
+
+@pytest.fixture
+def project(tmp_path, monkeypatch):
+    folder = tmp_path / "shop"
+    create_project(folder)
+    (folder / "environments/dev.yaml").write_text(ENVIRONMENT)
+    monkeypatch.chdir(folder)
+    return folder
 
 
 def deploy(name, resources=None, environment="dev", **stack_outputs):

@@ -9,9 +9,9 @@ from packaging.requirements import Requirement
 from raydock.environment import Environment
 from raydock.environment.loader import load_environment
 from raydock.scaffold.project import project_name, source_requirement
-from tests.commands.terminal import raydock
+from tests.raydock.terminal import raydock
 
-ROOT = Path(__file__).parents[2]
+ROOT = Path(__file__).parents[3]
 
 
 def test_a_new_project_is_named_for_its_folder_and_has_no_findings(tmp_path, monkeypatch):

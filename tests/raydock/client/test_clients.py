@@ -8,13 +8,13 @@ from pathlib import Path
 
 import pytest
 
-from tests.commands.terminal import COMMAND, raydock
+from tests.raydock.terminal import COMMAND, raydock
 
-SDK_PYTHON = Path(__file__).parents[2] / ".venv-sdk/bin/python"
+SDK_PYTHON = Path(__file__).parents[3] / ".venv-sdk/bin/python"
 GERMAN = '{"text": "Das ist nicht für mich"}'
 BYTES = random.Random(0).randbytes(2_000_000)
 
-pytestmark = pytest.mark.usefixtures("front", "project")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("sagemaker", "project")]
 
 
 @pytest.fixture(params=["url", "hello", "hello --stream", "queued", "fleet"])
@@ -67,10 +67,10 @@ def test_a_models_error_shows_its_message_and_where_a_service_logs(target):
         assert f"aws logs tail /logs/shop-dev-{target[0]} --region us-west-2" in shown.err
 
 
-def test_the_sdks_predictor_gets_the_answers_that_invoke_gets(front, picture):
+def test_the_sdks_predictor_gets_the_answers_that_invoke_gets(sagemaker, picture):
     assert SDK_PYTHON.exists(), "`make test` makes .venv-sdk"
     script = Path(__file__).with_name("fixtures") / "predictor.py"
-    command = [SDK_PYTHON, "-P", script, "shop-dev-hello", front.url, picture]
+    command = [SDK_PYTHON, "-P", script, "shop-dev-hello", sagemaker.url, picture]
     printed = subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout
     sdk = json.loads(printed.splitlines()[-1])
 
@@ -93,11 +93,13 @@ def test_the_sdks_predictor_gets_the_answers_that_invoke_gets(front, picture):
         (["queued"], "shop-dev-queued", "async-invocations"),
     ],
 )
-def test_a_service_gets_its_sample_by_its_own_kind_of_call(front, arguments, endpoint, operation):
+def test_a_service_gets_its_sample_by_its_own_kind_of_call(
+    sagemaker, arguments, endpoint, operation
+):
     shown = raydock("invoke", *arguments)
     assert json.loads(shown.out) == {"language": "French"}
     assert "Sending sample_request.json" in shown.err
-    assert front.calls[-1] == (endpoint, operation)
+    assert sagemaker.calls[-1] == (endpoint, operation)
 
 
 @pytest.mark.parametrize("dash", [[], ["-"]])
@@ -135,10 +137,10 @@ def test_an_async_call_that_is_given_up_on_has_said_where_its_answer_will_be():
     assert "no whole answer within 2 s" in shown.err
 
 
-def test_a_body_over_the_real_time_limit_is_refused_unsent(front):
-    calls = len(front.calls)
+def test_a_body_over_the_real_time_limit_is_refused_unsent(sagemaker):
+    calls = len(sagemaker.calls)
     assert "mode: async" in raydock("invoke", "hello", stdin=bytes(6_291_457)).err
-    assert len(front.calls) == calls
+    assert len(sagemaker.calls) == calls
 
 
 @pytest.mark.parametrize(
@@ -177,9 +179,9 @@ def test_load_reports_throughput_and_percentiles(target):
         assert expected in shown.text
 
 
-def test_load_counts_errors_without_retrying_them(front):
-    calls = len(front.calls)
+def test_load_counts_errors_without_retrying_them(sagemaker):
+    calls = len(sagemaker.calls)
     shown = raydock("load", "hello", "{}", "-n5")
     assert shown.status == 1
     assert "5 failed (HTTP 400)" in shown.text
-    assert len(front.calls) == calls + 5
+    assert len(sagemaker.calls) == calls + 5

@@ -3,7 +3,8 @@ import json
 import pytest
 
 from raydock.local.rehearsal.assembly import text
-from tests.stacks.synthesis import endpoint, hosts, outputs_of, synthesised
+from tests.entries import endpoint, hosts
+from tests.stacks.synthesis import outputs_of, synthesised
 
 VPC = {"id": "vpc-0abc12345", "subnets": ["subnet-0aaa11111", "subnet-0bbb22222"]}
 

@@ -14,8 +14,9 @@ from hypothesis import strategies as st
 from raydock.environment.platform import HOST_SETTINGS_BYTES
 from raydock.host_settings import parse_settings, render_settings
 from raydock.local.rehearsal.assembly import text
+from tests.entries import hosts
 from tests.stacks.every_kind import AWKWARD
-from tests.stacks.synthesis import hosts, synthesised
+from tests.stacks.synthesis import synthesised
 
 STAND_INS = "aws cloud-init curl docker journalctl nvidia-modprobe nvidia-smi sleep systemctl"
 REAL = "cat chmod cut gzip mkdir sed tail tar tee"

@@ -9,9 +9,11 @@ from pathlib import Path
 import pytest
 from uv import find_uv_bin
 
-from tests.commands.terminal import raydock
+from tests.raydock.terminal import raydock
 
-ROOT = Path(__file__).parents[2]
+pytestmark = pytest.mark.slow
+
+ROOT = Path(__file__).parents[4]
 TROUBLED = """\
 region: us-west-2
 services:
@@ -128,7 +130,9 @@ def test_a_rehearsal_shows(troubled, expected):
     assert expected in troubled.stdout
 
 
-def test_a_mistyped_service_is_refused_before_synthesis(project):
+def test_a_mistyped_service_is_refused_before_synthesis(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    raydock("init", ".")
     shown = raydock("rehearse", "--service", "helo")
     assert (shown.status, shown.out) == (1, b"")
     assert "Did you mean hello?" in shown.err

@@ -16,6 +16,8 @@ from raydock.aws.batch import follow
 from raydock.cli.main import app
 from tests.batch.jobs import numbered, write_job, write_jsonl
 
+pytestmark = pytest.mark.slow
+
 LOG_GROUP = "/raydock/raydock-test-llm"
 OUTPUTS = {
     "foundation": {"Bucket": "data"},

@@ -4,10 +4,9 @@ import pytest
 
 from raydock.local.rehearsal.assembly import text
 from tests.batch.jobs import write_job
-from tests.stacks.checkers import cfn_lint, violations
+from tests.stacks.checkers import WILDCARDS, cfn_lint, violations
 from tests.stacks.every_kind import DIGEST, every_job, synthesise_with_checkers
 from tests.stacks.synthesis import outputs_of, permissions, synthesised
-from tests.stacks.test_checkers import WILDCARDS
 
 
 @pytest.fixture(scope="module")

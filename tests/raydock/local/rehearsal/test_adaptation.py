@@ -1,5 +1,4 @@
 from raydock.catalog import instance
-from raydock.local.package import request_path
 from raydock.local.rehearsal.plan import plan
 from raydock.local.rehearsal.service import preview
 
@@ -40,16 +39,6 @@ def test_no_public_index_stands_in_for_codeartifact():
     planned = plan({"CA_REPOSITORY_ARN": "arn"}, CPU, 0, {})
     assert "CA_REPOSITORY_ARN" not in planned.variables
     assert planned.variables["UV_OFFLINE"] == "1"
-
-
-def test_a_hosts_sample_goes_to_its_only_application_or_the_route_that_is_set(tmp_path):
-    (tmp_path / "config.yaml").write_text(
-        "applications:\n- {name: a, route_prefix: /translate, import_path: 'a:app'}\n"
-    )
-    (tmp_path / "a.py").write_text("from elsewhere import app\n")
-    assert request_path(tmp_path, [], {}) == "/translate/"
-    assert request_path(tmp_path, [], {"RAYDOCK_ROUTE": "/translate/de"}) == "/translate/de"
-    assert request_path(tmp_path, ["serve"], {}) == "/invocations"
 
 
 def test_an_answer_is_shown_whole_cut_short_or_counted():

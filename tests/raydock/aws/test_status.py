@@ -9,10 +9,10 @@ from raydock.aws import status
 from raydock.aws.account import Account
 from raydock.client.targets import resolve
 from raydock.environment.loader import load_environment
-from tests.commands.account import deploy, endpoint, hosts
-from tests.commands.terminal import raydock
+from tests.raydock.account import deploy, endpoint, hosts
+from tests.raydock.terminal import raydock
 
-pytestmark = pytest.mark.usefixtures("deployed", "project")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("deployed", "project")]
 
 
 @pytest.fixture(scope="module")
@@ -70,7 +70,7 @@ def test_active_jobs_a_load_balancer_and_a_nat_gateway_bill(monkeypatch):
     monkeypatch.setattr(account, "client", clients.get)
     resources = {
         "Batch::JobQueue": "arn:aws:batch:us-west-2:1:job-queue/nightly",
-        "ElasticLoadBalancingV2::LoadBalancer": "arn:aws:elb:us-west-2:1:loadbalancer/app/front/1f",
+        "ElasticLoadBalancingV2::LoadBalancer": "arn:aws:elb:us-west-2:1:loadbalancer/app/fleet/1f",
         "EC2::NatGateway": "nat-0abc",
     }
     listed = [
@@ -91,7 +91,7 @@ def test_active_jobs_a_load_balancer_and_a_nat_gateway_bill(monkeypatch):
         found = status.survey(account)[-1].resources
     assert [(r.name, r.state, r.billing) for r in found] == [
         ("nightly", "1 runnable, 2 running", True),
-        ("front", "provisioned", True),
+        ("fleet", "provisioned", True),
         ("nat-0abc", "provisioned", True),
     ]
 

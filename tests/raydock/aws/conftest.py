@@ -1,0 +1,3 @@
+from tests.raydock.account import aws, project
+
+__all__ = ["aws", "project"]
