@@ -56,10 +56,10 @@ lock-images: setup
 	$(BIN)/python images/lock.py
 
 lock-llm: setup
-	$(UV) pip compile images/raydock_images/llm/wheels.in --quiet --no-config --only-binary=:all: \
+	$(UV) pip compile images/wanted-llm.in --quiet --no-config --only-binary=:all: \
 	    --generate-hashes --no-annotate --custom-compile-command='make lock-llm' \
 	    --python-version=3.13 --python-platform=x86_64-manylinux_2_39 \
-	    --output-file=images/raydock_images/llm/image/wheels.txt
+	    --output-file=images/raydock_images/llm/wheels.txt
 
 tools:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11, 4))' 2>/dev/null || \

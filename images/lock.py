@@ -16,7 +16,7 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 from uv import find_uv_bin
 
-from raydock_images.variants import DEFINITION
+from raydock_images.families import SERVING
 
 HERE = Path(__file__).parent
 WANTED = tomllib.loads((HERE / "wanted.toml").read_text())
@@ -39,8 +39,8 @@ def main() -> None:
     for device, packages, extra in (("cpu", cpu, []), ("cuda", cuda, cuda_torch)):
         specs = sorted("{name}={version}={build}\n".format_map(package) for package in packages)
         wheels = solve_wheels(extra, constraints.values(), installed=python_libraries(packages))
-        (DEFINITION / device / "conda.txt").write_text(HEADER + "".join(specs))
-        (DEFINITION / device / "wheels.txt").write_text(HEADER + wheels)
+        (SERVING.definition / device / "conda.txt").write_text(HEADER + "".join(specs))
+        (SERVING.definition / device / "wheels.txt").write_text(HEADER + wheels)
 
 
 def solve_conda(extra: list[str]) -> list[CondaPackage]:
@@ -80,16 +80,8 @@ def tested_versions() -> dict[str, str]:
 
 
 def solve_wheels(extra: list[str], constraints: Iterable[str], installed: Iterable[str]) -> str:
-    command = [
-        find_uv_bin(),
-        "pip",
-        "compile",
-        "-",
-        "--quiet",
-        "--no-config",
-        "--only-binary=:all:",
-    ]
-    command += ["--generate-hashes", "--no-annotate", "--no-header"]
+    command = [find_uv_bin(), "pip", "compile", "-", "--quiet", "--no-config"]
+    command += ["--only-binary=:all:", "--generate-hashes", "--no-annotate", "--no-header"]
     command += [f"--python-version={WANTED['python']}"]
     command += [f"--python-platform=x86_64-manylinux_{WANTED['glibc'].replace('.', '_')}"]
     command += [f"--no-emit-package={name}" for name in installed]

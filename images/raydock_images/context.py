@@ -3,13 +3,14 @@
 import hashlib
 import shutil
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import raydock_runtime
 
-_LITTER = (".*", "*~", "*.pyc*")
+# Editor and OS files, and bytecode.
+_IGNORED = (".*", "*~", "*.pyc*")
 
 
 @dataclass(frozen=True)
@@ -22,14 +23,20 @@ class ImageBuild:
     build_args: Mapping[str, str] = field(default_factory=dict)
 
 
-def stage_context(definition: Path, cache: Path, extra: Mapping[str, Path] = {}) -> Path:
+def stage_context(
+    definition: Path, cache: Path, extra: Mapping[str, Path] = {}, *, without: Collection[str] = ()
+) -> Path:
     """A folder under `cache` that holds `definition`'s files, `raydock_runtime/` and `extra`.
 
-    `extra` maps a name in the context to a file. The folder is named for its content, which is
-    the same from a checkout and from the wheel.
+    `extra` maps a name in the context to a file, and `without` lists top-level names of the runtime
+    to leave out. The folder is named for its content, the same from a checkout and from the wheel.
     """
-    runtime = Path(raydock_runtime.__file__).parent
-    files = {**_files_in(definition), **_files_in(runtime, f"{runtime.name}/"), **extra}
+    runtime = {
+        f"raydock_runtime/{name}": path
+        for name, path in _files_in(Path(raydock_runtime.__file__).parent).items()
+        if name.partition("/")[0] not in without
+    }
+    files = {**_files_in(definition), **runtime, **extra}
     context = cache / _digest(files)
     if not context.exists():
         cache.mkdir(parents=True, exist_ok=True)
@@ -45,11 +52,11 @@ def stage_context(definition: Path, cache: Path, extra: Mapping[str, Path] = {})
     return context
 
 
-def _files_in(folder: Path, prefix: str = "") -> dict[str, Path]:
+def _files_in(folder: Path) -> dict[str, Path]:
     return {
-        prefix + path.relative_to(folder).as_posix(): path
+        path.relative_to(folder).as_posix(): path
         for path in folder.rglob("*")
-        if path.is_file() and not any(map(path.match, _LITTER))
+        if path.is_file() and not any(map(path.match, _IGNORED))
     }
 
 

@@ -1,18 +1,16 @@
-import os
 import re
-import subprocess
-import sys
 from importlib.metadata import version
-from pathlib import Path
 
 import pytest
 
-from raydock_images import CUDA_MAJOR, VARIANTS, pinned_versions, serving_build, stage_context
-from raydock_images.variants import DEFINITION
+from raydock_images import CUDA_MAJOR, pinned_versions
+from raydock_images.families import SERVING
 
 
 def lock(device, kind):
-    lines = (DEFINITION / device / f"{kind}.txt").read_text().replace("\\\n", "").splitlines()
+    lines = (
+        (SERVING.definition / device / f"{kind}.txt").read_text().replace("\\\n", "").splitlines()
+    )
     return [line for line in lines if not line.startswith("#")]
 
 
@@ -50,48 +48,3 @@ def test_only_the_cuda_image_locks_cuda():
 @pytest.mark.parametrize("device", ["cpu", "cuda"])
 def test_ffmpeg_is_the_lgpl_build(device):
     assert [line for line in lock(device, "conda") if re.match(r"ffmpeg=8\..*=lgpl", line)]
-
-
-def test_the_shell_scripts_pass_shellcheck():
-    scripts = [DEFINITION / "install.sh", Path(__file__).with_name("standins.sh")]
-
-    subprocess.run([Path(sys.executable).with_name("shellcheck"), *scripts], check=True)
-
-
-def test_a_context_holds_the_runtime_and_no_bytecode(tmp_path):
-    context = serving_build(VARIANTS["serve-ml-cpu"], tmp_path).context
-
-    assert (context / "raydock_runtime/contract.py").is_file()
-    assert not list(context.rglob("__pycache__"))
-    assert not (context / "package").exists()
-
-
-def test_a_context_is_named_for_its_content_alone(tmp_path):
-    def staged(folder, text, *litter):
-        (tmp_path / folder).mkdir()
-        for name in ("Dockerfile", *litter):
-            (tmp_path / folder / name).write_text(text)
-        return stage_context(tmp_path / folder, tmp_path / "cache")
-
-    assert staged("a", "FROM x") == staged("b", "FROM x", ".DS_Store", "Dockerfile~")
-    assert staged("c", "FROM x") != staged("d", "FROM y")
-
-
-def test_a_strict_umask_still_gives_files_that_any_user_can_read(tmp_path):
-    previous = os.umask(0o077)
-    try:
-        context = serving_build(VARIANTS["serve-ml-cpu"], tmp_path).context
-    finally:
-        os.umask(previous)
-
-    assert {path.stat().st_mode & 0o777 for path in context.rglob("*")} == {0o644, 0o755}
-
-
-def test_a_base_can_be_replaced_by_a_mirror(tmp_path, monkeypatch):
-    monkeypatch.setenv("RAYDOCK_CPU_BASE", "mirror.example/amazonlinux:2023")
-
-    arguments = serving_build(VARIANTS["serve-ml-cpu"], tmp_path).build_args
-
-    assert arguments["CPU_BASE"] == "mirror.example/amazonlinux:2023"
-    declared = re.findall(r"^ARG (\w+)", (DEFINITION / "Dockerfile").read_text(), re.MULTILINE)
-    assert set(arguments) <= set(declared)

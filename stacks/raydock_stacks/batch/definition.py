@@ -13,7 +13,7 @@ from constructs import Construct
 
 from raydock import catalog
 from raydock.environment import Job
-from raydock_images.llm import llm_build
+from raydock_images.families import LLM
 from raydock_stacks.image import PrebuiltImage, context_cache, image_asset
 
 # The kernel and the ECS agent take the rest, and a job that asks for it is never placed.
@@ -86,7 +86,7 @@ class JobDefinition(Construct):
 
     def _image(self, uri: str | None) -> ecs.ContainerImage:
         if uri is None:
-            asset = image_asset(self, "Image", llm_build(context_cache(self)))
+            asset = image_asset(self, "Image", LLM.build(context_cache(self)))
             return ecs.ContainerImage.from_docker_image_asset(asset)
         reference = uri.partition("/")[2]
         version = reference.partition("@")[2] or reference.partition(":")[2]

@@ -3,6 +3,7 @@
 import json
 import shutil
 import tarfile
+from dataclasses import replace
 from pathlib import Path
 
 import aws_cdk as cdk
@@ -14,6 +15,7 @@ import raydock_runtime
 from raydock.environment import Environment
 from raydock.environment.variables import container_variables
 from raydock_images import variants
+from raydock_images.families import SERVING
 from raydock_stacks.image import ServiceImage
 from raydock_stacks.images_stack import ImagesStack, published_variants
 
@@ -112,7 +114,8 @@ def test_the_hash_is_the_same_from_an_installed_copy_and_on_another_machine(root
     runtime = shutil.copytree(raydock_runtime.__path__[0], root / "site/raydock_runtime")
     shutil.rmtree(runtime / "__pycache__", ignore_errors=True)
     monkeypatch.setattr(raydock_runtime, "__file__", str(runtime / "__init__.py"))
-    monkeypatch.setattr(variants, "DEFINITION", shutil.copytree(variants.DEFINITION, root / "copy"))
+    definition = shutil.copytree(SERVING.definition, root / "copy")
+    monkeypatch.setattr(variants, "SERVING", replace(SERVING, definition=definition))
     (root / "ca.pem").touch()
     monkeypatch.setenv("CDK_DOCKER", "/usr/bin/podman")
     monkeypatch.setenv("BUILDAH_FORMAT", "docker")

@@ -1,0 +1,63 @@
+"""Each family of images: its Dockerfile and locks, its CUDA, and its part of the runtime."""
+
+import os
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from packaging.utils import canonicalize_name
+
+from raydock_images.context import ImageBuild, stage_context
+from raydock_runtime import __version__
+
+
+@dataclass(frozen=True)
+class ImageFamily:
+    # The folder that holds the Dockerfile and the locks.
+    definition: Path
+    # The lock, in that folder, that lists every Python library.
+    lock: str
+    cuda_major: int
+    # The Dockerfile's argument for each FROM. RAYDOCK_<argument> replaces it, as with a mirror.
+    bases: tuple[str, ...]
+    # The top-level names of raydock_runtime that it never runs. An edit there keeps its hash.
+    without: tuple[str, ...]
+
+    def build(
+        self,
+        cache: Path,
+        target: str | None = None,
+        arguments: Mapping[str, str] = {},
+        extra: Mapping[str, Path] = {},
+    ) -> ImageBuild:
+        """One image of the family, with its context staged under `cache`."""
+        bases = {name: base for name in self.bases if (base := os.environ.get(f"RAYDOCK_{name}"))}
+        return ImageBuild(
+            stage_context(self.definition, cache, extra, without=self.without),
+            target=target,
+            build_args={**arguments, "VERSION": __version__, **bases},
+        )
+
+    def libraries(self) -> dict[str, str]:
+        """The version of each Python library, by its normalised name."""
+        pins = re.findall(r"^([\w.-]+)==(\S+)", (self.definition / self.lock).read_text(), re.M)
+        return {canonicalize_name(name): version for name, version in pins}
+
+
+SERVING = ImageFamily(
+    Path(__file__).with_name("serving"),
+    # It has every library as a wheel, at the version that the CPU image holds too.
+    lock="cuda/wheels.txt",
+    cuda_major=12,
+    bases=("INSTALLER_BASE", "CPU_BASE", "CUDA_BASE"),
+    without=("batch",),
+)
+# For batch jobs. vLLM needs CUDA 13, which the serving images cannot have.
+LLM = ImageFamily(
+    Path(__file__).with_name("llm"),
+    lock="wheels.txt",
+    cuda_major=13,
+    bases=("INSTALLER_BASE", "LLM_BASE"),
+    without=("serving", "__main__.py", "healthcheck.py"),
+)

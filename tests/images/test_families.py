@@ -1,0 +1,99 @@
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import grimp
+import pytest
+
+import raydock_runtime
+from raydock_images.families import LLM, SERVING
+
+RUNTIME = Path(raydock_runtime.__file__).parent
+each_family = pytest.mark.parametrize("family", [SERVING, LLM], ids=["serving", "llm"])
+
+
+@pytest.fixture(scope="module")
+def imports():
+    return grimp.build_graph("raydock_runtime", cache_dir=None)
+
+
+def is_in(folder, module):
+    path = folder.joinpath(*module.split("."))
+    return path.is_dir() or path.with_suffix(".py").is_file()
+
+
+@each_family
+def test_an_image_holds_every_module_that_its_code_imports(family, imports, tmp_path):
+    context = family.build(tmp_path).context
+
+    held = {module for module in imports.modules if is_in(context, module)}
+    missing = [
+        f"{module} imports {imported}"
+        for module in held
+        for imported in imports.find_modules_directly_imported_by(module) - held
+    ]
+    assert "raydock_runtime.contract" in held
+    assert missing == []
+
+
+@each_family
+def test_an_image_holds_every_module_that_it_names_in_a_command_or_variable(family, tmp_path):
+    context = family.build(tmp_path).context
+
+    texts = "\n".join(path.read_text() for path in context.rglob("*") if path.is_file())
+    named = set(re.findall(r"raydock_runtime\.\w+", texts))
+    assert [n for n in named if is_in(RUNTIME.parent, n) and not is_in(context, n)] == []
+    entrypoint = re.search(r'^ENTRYPOINT .*"-m", "([\w.]+)"', texts, re.MULTILINE)[1]
+    assert is_in(context, f"{entrypoint}.__main__")
+
+
+@each_family
+def test_what_a_family_leaves_out_exists(family):
+    assert [name for name in family.without if not (RUNTIME / name).exists()] == []
+
+
+@pytest.mark.parametrize(
+    ("edited", "changed"),
+    [
+        ("batch/new.py", [LLM]),
+        ("serving/new.cfg", [SERVING]),
+        ("healthcheck.py", [SERVING]),
+        ("host/new.py", [SERVING, LLM]),
+    ],
+)
+def test_an_edit_changes_only_the_images_that_run_it(edited, changed, tmp_path, monkeypatch):
+    before = {family: family.build(tmp_path) for family in (SERVING, LLM)}
+    runtime = shutil.copytree(RUNTIME, tmp_path / "runtime")
+    monkeypatch.setattr(raydock_runtime, "__file__", str(runtime / "__init__.py"))
+    (runtime / edited).write_text("# An edit.")
+
+    assert [family for family in before if family.build(tmp_path) != before[family]] == changed
+
+
+@each_family
+def test_every_base_can_be_replaced_by_a_mirror(family, tmp_path, monkeypatch):
+    dockerfile = (family.definition / "Dockerfile").read_text()
+    bases = re.findall(r"^FROM \$\{(\w+_BASE)\}", dockerfile, re.MULTILINE)
+    for base in bases:
+        monkeypatch.setenv(f"RAYDOCK_{base}", "mirror.example/base")
+
+    arguments = family.build(tmp_path).build_args
+
+    assert [name for name in arguments if arguments[name] == "mirror.example/base"] == bases
+    assert set(arguments) <= set(re.findall(r"^ARG (\w+)", dockerfile, re.MULTILINE))
+
+
+@each_family
+def test_a_familys_cuda_is_that_of_its_base_and_its_wheels(family):
+    assert f"nvidia/cuda:{family.cuda_major}." in (family.definition / "Dockerfile").read_text()
+    [pin] = (pin for name, pin in family.libraries().items() if "nvidia-cuda-runtime" in name)
+    assert pin.startswith(f"{family.cuda_major}.")
+
+
+def test_the_shell_scripts_pass_shellcheck():
+    scripts = [family.definition / "install.sh" for family in (SERVING, LLM)]
+    scripts.append(Path(__file__).with_name("standins.sh"))
+
+    subprocess.run([Path(sys.executable).with_name("shellcheck"), *scripts], check=True)
