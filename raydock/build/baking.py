@@ -6,8 +6,9 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from raydock_runtime.contract import CODE_DIR, CODEARTIFACT_ARN, REQUIREMENTS_FILE
-from raydock_runtime.requirements.file import ARCHIVES, read_lines
+from raydock_runtime.contract import CODEARTIFACT_ARN, REQUIREMENTS_FILE
+from raydock_runtime.findings import Finding
+from raydock_runtime.requirements.file import ARCHIVES, read_requirements
 
 _BOOT_ONLY = {
     "it uses a variable, which is set only where the service runs": re.compile(r"\$\{"),
@@ -37,40 +38,28 @@ def plan_baking(package: Path, variables: Iterable[str] = ()) -> Baking:
     if name := next((name for name in variables if name.startswith(_INSTALLER_VARIABLES)), None):
         return Baking(obstacle=f"{name} applies only where the service runs")
     try:
-        files = list(_files_for(root / REQUIREMENTS_FILE, root, set()))
-    except (_BootOnlyError, UnicodeError, OSError) as error:
+        files = list(_files_for(root))
+    except (_BootOnlyError, OSError) as error:
         return Baking(obstacle=str(error))
     return Baking({path.relative_to(root).as_posix(): path for path in files})
 
 
-def _files_for(requirements: Path, root: Path, seen: set[Path]) -> Iterator[Path]:
-    if requirements in seen:
-        return
-    seen.add(requirements)
-    yield requirements
-    for line in read_lines(requirements):
+def _files_for(root: Path) -> Iterator[Path]:
+    yield root / REQUIREMENTS_FILE
+    for line in read_requirements(root):
+        if isinstance(line, Finding):
+            raise _BootOnlyError(line.message)
         for obstacle, pattern in _BOOT_ONLY.items():
             if pattern.search(line.text):
                 raise _BootOnlyError(obstacle)
-        if line.include:
-            yield from _files_for(_find_file(line.include, [requirements.parent], root), root, seen)
-        elif line.local_path:
-            yield _find_file(line.local_path, [root / CODE_DIR, root], root)
-        elif line.links:
-            folder = _find(line.links, [requirements.parent, root / CODE_DIR, root], root)
-            yield from (path for path in folder.glob("*") if path.name.endswith(ARCHIVES))
-
-
-def _find(name: str, folders: list[Path], root: Path) -> Path:
-    for folder in folders:
-        path = Path(os.path.normpath(folder / name))
-        if path.is_relative_to(root) and path.exists():
-            return path
-    raise _BootOnlyError(f"{name} is not a relative path inside the package")
-
-
-def _find_file(name: str, folders: list[Path], root: Path) -> Path:
-    path = _find(name, folders, root)
-    if not path.is_file():
-        raise _BootOnlyError(f"{name} is a source folder, and model code stays out of images")
-    return path
+        if not (name := line.include or line.local_path or line.links):
+            continue
+        path = next((p for p in line.places(root) if p.is_relative_to(root) and p.exists()), None)
+        if path is None:
+            raise _BootOnlyError(f"{name} is not a relative path inside the package")
+        if line.links:
+            yield from (file for file in path.glob("*") if file.name.endswith(ARCHIVES))
+        elif path.is_file():
+            yield path
+        else:
+            raise _BootOnlyError(f"{name} is a source folder, and model code stays out of images")

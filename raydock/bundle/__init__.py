@@ -12,6 +12,7 @@ from pathlib import Path
 from raydock.bundle.archive import unpack, write_archive
 from raydock.bundle.contents import Contents, contents, is_litter
 from raydock_runtime import contract
+from raydock_runtime.codes import Code
 from raydock_runtime.findings import RaydockError
 
 __all__ = ["bundle", "pack", "package_folder", "unpack"]
@@ -32,7 +33,8 @@ def package_folder(path: Path, *, skim: bool = False) -> Iterator[Path]:
         yield path
         return
     if not path.exists():
-        raise RaydockError(f"there is no package at {path}", "Name a folder or a model.tar.gz.")
+        remedy = "Name a folder or a model.tar.gz."
+        raise RaydockError(f"there is no package at {path}", remedy, code=Code.MISSING_PACKAGE)
     with tempfile.TemporaryDirectory(prefix=_SCRATCH) as scratch:
         root = Path(scratch)
         unpack(path, root, skim=skim)
@@ -50,7 +52,8 @@ def folder_on_top(package: Path, folder: Path) -> str | None:
 def pack(package: Path, output: Path) -> Contents:
     """Writes the package's archive to `output`, and returns what went in."""
     if output.is_file() and output.stat().st_size and not tarfile.is_tarfile(output):
-        raise RaydockError(f"{output} exists, and is not an archive", "Name another file.")
+        message = f"{output} exists, and is not an archive"
+        raise RaydockError(message, "Name another file.", code=Code.UNWRITABLE_ARCHIVE)
     with package_folder(package) as folder:
         shipped = _shipped(folder, without=output)
         write_archive(shipped.files, output)
@@ -79,7 +82,8 @@ def _shipped(folder: Path, without: Path) -> Contents:
     if errors := [finding for finding in found.findings if finding.severity == "error"]:
         raise RaydockError.of(errors)
     if not found.files:
-        raise RaydockError(f"the package {folder} holds no files", "Name the model's folder.")
+        message = f"the package {folder} holds no files"
+        raise RaydockError(message, "Name the model's folder.", code=Code.MISSING_PACKAGE)
     return found
 
 
@@ -97,6 +101,7 @@ def _fingerprint(files: Mapping[str, Path]) -> str:
                 state = hashlib.sha256(path.read_bytes()).hexdigest()
         except OSError as error:
             message = f"cannot read {path}: {error.strerror}"
-            raise RaydockError(message, "Check the path and its permissions.") from None
+            remedy = "Check the path and its permissions."
+            raise RaydockError(message, remedy, code=Code.UNREADABLE_FILE) from None
         digest.update(ascii((name, state)).encode())
     return digest.hexdigest()[:32]

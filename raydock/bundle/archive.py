@@ -11,6 +11,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
+from raydock_runtime.codes import Code
 from raydock_runtime.findings import Finding, RaydockError
 
 MAX_MEMBERS = 200_000
@@ -50,7 +51,8 @@ def _replacing(output: Path) -> Iterator[Path]:
             Path(folder, output.name).replace(output)
     except OSError as error:
         remedy = "Check the path, the permissions and the free space."
-        raise RaydockError(f"could not write {output}: {error}", remedy) from error
+        message = f"could not write {output}: {error}"
+        raise RaydockError(message, remedy, code=Code.UNWRITABLE_ARCHIVE) from error
 
 
 def unpack(archive: Path, destination: Path, *, skim: bool = False) -> None:
@@ -95,4 +97,5 @@ def _leave_hollow(member: tarfile.TarInfo, destination: Path) -> None:
 
 
 def _refusal(archive: Path, fault: str, remedy: str) -> RaydockError:
-    return RaydockError.of([Finding("error", f"the archive {fault}", remedy, archive)])
+    message = f"the archive {fault}"
+    return RaydockError.of([Finding("error", message, remedy, archive, code=Code.INVALID_ARCHIVE)])

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from pathspec import GitIgnoreSpec
 
+from raydock_runtime.codes import Code
 from raydock_runtime.findings import Finding, RaydockError
 
 IGNORE_FILE = ".raydockignore"
@@ -63,7 +64,8 @@ def _ignore_lines(path: Path) -> list[str]:
         GitIgnoreSpec.from_lines(lines)
     except ValueError as error:
         remedy = "Save it as UTF-8, with one .gitignore pattern to a line."
-        raise RaydockError.of([Finding("error", str(error), remedy, path)]) from None
+        finding = Finding("error", str(error), remedy, path, code=Code.INVALID_IGNORE_FILE)
+        raise RaydockError.of([finding]) from None
     return lines
 
 
@@ -80,7 +82,8 @@ class _Walk:
                 yield from self._entry(path, above)
         except OSError as error:
             remedy = f"Make it readable, or list it in {IGNORE_FILE}."
-            yield Finding("error", f"cannot be read: {error.strerror}", remedy, folder)
+            message = f"cannot be read: {error.strerror}"
+            yield Finding("error", message, remedy, folder, code=Code.UNREADABLE_FILE)
 
     def _entry(self, path: Path, above: tuple[Path, ...]) -> Iterator[Path | Finding]:
         name = path.relative_to(self.root).as_posix() + ("/" if path.is_dir() else "")
@@ -88,7 +91,8 @@ class _Walk:
             return
         if not path.exists():
             message = f"this link points at {path.readlink()}, which does not exist"
-            yield Finding("error", message, f"Restore it, or list it in {IGNORE_FILE}.", path)
+            remedy = f"Restore it, or list it in {IGNORE_FILE}."
+            yield Finding("error", message, remedy, path, code=Code.BROKEN_LINK)
             return
         real = path.resolve() if path.is_symlink() else above[-1] / path.name
         if real in self.without:
@@ -96,7 +100,8 @@ class _Walk:
         if path.is_dir():
             if any(outer.is_relative_to(real) for outer in above):
                 remedy = f"Remove it, or list it in {IGNORE_FILE}."
-                yield Finding("error", "this link points at a folder that holds it", remedy, path)
+                message = "this link points at a folder that holds it"
+                yield Finding("error", message, remedy, path, code=Code.BROKEN_LINK)
             elif not (path / "pyvenv.cfg").exists():
                 yield from self.folder(path, (*above, real))
         elif _PRIVATE.match_file(path.name) and self.chosen.check_file(name).include is None:
@@ -106,6 +111,7 @@ class _Walk:
                 "Give the service its values under env or secrets, and list the file in "
                 f"{IGNORE_FILE}. To ship it, list it there as !{path.name}.",
                 path,
+                code=Code.SECRET_FILE_IGNORED,
             )
         elif path.is_file():
             yield path

@@ -6,6 +6,7 @@ from difflib import get_close_matches
 from functools import cache
 from importlib.resources import files
 
+from raydock_runtime.codes import Code
 from raydock_runtime.findings import RaydockError
 from raydock_runtime.package.fit import Resources
 
@@ -39,6 +40,7 @@ def instance(type_name: str) -> Instance:
     raise RaydockError(
         f"{type_name} is not an x86-64 instance type of {'SageMaker' if sagemaker else 'EC2'}",
         f"Did you mean {nearest[0]}?" if nearest else "Name one such as g5.xlarge or ml.g5.xlarge.",
+        code=Code.UNKNOWN_INSTANCE_TYPE,
     )
 
 

@@ -1,4 +1,4 @@
-"""Finds at the desk what would otherwise fail a deploy. No model code is imported."""
+"""Finds, before you deploy, what would make the deploy fail. No model code is imported."""
 
 from raydock.checks.environment import check_environment, check_service
 from raydock.checks.package import check_package

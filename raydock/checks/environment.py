@@ -4,14 +4,16 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from raydock import catalog
+from raydock.checks.jobs import check_job
 from raydock.checks.package import Inspection, in_order, inspect_package
+from raydock.checks.platform import platform_problems
+from raydock.checks.problems import Problem, located
 from raydock.environment import Ec2Service, Environment, Service
-from raydock.environment.platform import platform_problems
 from raydock.environment.variables import container_variables
 from raydock_runtime import contract
-from raydock_runtime.documents.document import Document, read_document
+from raydock_runtime.codes import Code
 from raydock_runtime.documents.spelling import nearest
-from raydock_runtime.findings import Finding, RaydockError, Severity
+from raydock_runtime.findings import Finding, RaydockError
 from raydock_runtime.package.fit import Resources, check_fit
 from raydock_runtime.serving.layout import lay_out
 from raydock_runtime.serving.settings import Settings, read_settings
@@ -23,21 +25,14 @@ _FAMILIES = ("m5", "r5", "g5", "g6", "g4dn", "g6e", "p4d", "p5")
 def check_environment(environment: Environment) -> list[Finding]:
     """Every finding for every service and job."""
     findings = [f for name in environment.services for f in check_service(environment, name)]
-    if environment.jobs:
-        from raydock.checks.jobs import check_job
-
-        findings += [f for name in environment.jobs for f in check_job(environment, name)]
+    findings += [f for name in environment.jobs for f in check_job(environment, name)]
     return in_order(findings)
 
 
 def check_service(environment: Environment, name: str) -> list[Finding]:
     """Every finding for one service. It does not raise for the user's mistakes."""
-    return in_order(_ServiceCheck(environment, name).findings())
-
-
-def entry_document(environment: Environment) -> Document | None:
-    """The environment's file, for its line numbers. One that is made in Python has none."""
-    return read_document(environment.path) if environment.path else None
+    found = _ServiceCheck(environment, name).run()
+    return in_order(located(environment, "services", name, found))
 
 
 class _ServiceCheck:
@@ -45,42 +40,39 @@ class _ServiceCheck:
         self.environment, self.name = environment, name
         self.service = environment.services[name]
         self.variables = container_variables(environment, name)
-        self.document = entry_document(environment)
 
-    def findings(self) -> Iterator[Finding]:
-        for problem in platform_problems(self.environment, self.name):
-            yield self._at(problem.key, problem.message, problem.remedy, problem.severity)
-        settings = None
-        try:
-            settings = read_settings(self._arguments(), self.variables)
-        except RaydockError as error:
-            [fault] = error.findings
-            yield self._at(("env", fault.message.split()[0]), fault.message, fault.remedy)
-
+    def run(self) -> Iterator[Problem | Finding]:
+        yield from platform_problems(self.environment, self.name)
+        refused = list(self._refused_variables())
+        yield from refused
         if unread := self._why_unread():
             yield unread
             return
         inspection = self._inspect()
         yield from inspection.findings
-        if settings and inspection.demands:
-            yield from self._serving_findings(inspection, settings)
-            yield from self._fit_findings(inspection, settings)
+        if inspection.demands and not refused:
+            settings = read_settings(self._arguments(), self.variables)
+            yield from self._serving_problems(inspection, settings)
+            yield from self._fit_problems(inspection, settings)
 
-    def _at(
-        self, key: tuple[str, ...], message: str, remedy: str, severity: Severity = "error"
-    ) -> Finding:
-        line = self.document.line(("services", self.name, *key)) if self.document else None
-        return Finding(severity, f"{self.name}: {message}", remedy, self.environment.path, line)
+    def _refused_variables(self) -> Iterator[Problem]:
+        """Each is read alone, so that every bad one is reported, and at its own line."""
+        for key, value in self.variables.items():
+            try:
+                read_settings(self._arguments(), {key: value})
+            except RaydockError as error:
+                yield Problem.of(error.findings[0], Code.INVALID_VALUE, "env", key)
 
     def _arguments(self) -> list[str]:
         if isinstance(self.service, Ec2Service):
             return [self.service.app] if self.service.app else []
         return [contract.SAGEMAKER_ARGUMENT]
 
-    def _why_unread(self) -> Finding | None:
+    def _why_unread(self) -> Problem | None:
         if self.service.package_is_remote:
             remedy = "Run `raydock check` on it before it is uploaded."
-            return self._at(("package",), "a package in S3 is not checked", remedy, "note")
+            message = "a package in S3 is not checked"
+            return Problem(Code.NOT_CHECKED, ("package",), message, remedy, "note")
         path = self.environment.package_path(self.service)
         if path.exists():
             return None
@@ -90,7 +82,8 @@ class _ServiceCheck:
             remedy = f"Did you mean {meant}?"
         elif "\\" in self.service.package:
             remedy = "Separate folders with /."
-        return self._at(("package",), f"there is no package at {self.service.package}", remedy)
+        message = f"there is no package at {self.service.package}"
+        return Problem(Code.MISSING_PACKAGE, ("package",), message, remedy)
 
     def _inspect(self) -> Inspection:
         on_host = isinstance(self.service, Ec2Service)
@@ -102,16 +95,17 @@ class _ServiceCheck:
             own_image=self.service.image is None,
         )
 
-    def _serving_findings(self, inspection: Inspection, settings: Settings) -> Iterator[Finding]:
+    def _serving_problems(self, inspection: Inspection, settings: Settings) -> Iterator[Problem]:
         if self.service.app and inspection.config_path:
             message = f"app is ignored, since SageMaker serves {inspection.config_path.name} first"
-            yield self._at(("app",), message, "Remove one of them.", "warning")
+            yield Problem(Code.APP_IGNORED, ("app",), message, "Remove one of them.", "warning")
         if self.service.image is None:
             _, findings = lay_out(settings, inspection.config, proxy_port=0, ray_metrics_port=0)
-            for finding in findings:
-                yield self._at(("package",), finding.message, finding.remedy, finding.severity)
+            yield from (Problem.of(finding, Code.HTTP_SETTING, "package") for finding in findings)
 
-    def _fit_findings(self, inspection: Inspection, settings: Settings) -> Iterator[Finding]:
+    def _fit_problems(
+        self, inspection: Inspection, settings: Settings
+    ) -> Iterator[Problem | Finding]:
         try:
             resources = catalog.instance(self.service.instance_type).resources()
         except RaydockError:
@@ -129,7 +123,7 @@ class _ServiceCheck:
             cause = "cpu_only is set" if settings.cpu_only else "no deployment asks for one"
             message = f"{resources.name} bills for a GPU, but {cause}"
             remedy = "Use a type without one, or give a deployment ray_actor_options.num_gpus."
-            yield self._at(("instance_type",), message, remedy, "warning")
+            yield Problem(Code.UNUSED_GPU, ("instance_type",), message, remedy, "warning")
 
 
 def _alternatives(service: Service) -> Iterator[Resources]:

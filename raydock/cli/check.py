@@ -28,8 +28,8 @@ def check(
 ) -> None:
     """Find the mistakes that would fail a deploy, without importing the model.
 
-    Each finding has its file, its line and a remedy. An environment's packages are also held
-    against their instance types. Exits 1 if there is an error.
+    Each finding has its file, its line, a code and a remedy. An environment's packages are also
+    checked against their instance types. Exits 1 if there is an error.
     """
     findings = [from_here(finding) for finding in _findings(subject, app)]
     counts = Counter(finding.severity for finding in findings)
@@ -70,6 +70,7 @@ def from_here(finding: Finding) -> Finding:
 def _row(finding: Finding) -> dict[str, object]:
     return {
         "severity": finding.severity,
+        "code": str(finding.code),
         "file": finding.path and str(finding.path),
         "line": finding.line,
         "message": finding.message,

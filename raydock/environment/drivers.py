@@ -1,4 +1,4 @@
-"""Which of SageMaker's host AMIs can run an image's CUDA."""
+"""The SageMaker host AMI that a service gets, which follows its image's CUDA."""
 
 import re
 
@@ -8,8 +8,6 @@ from raydock_images import CUDA_MAJOR
 
 CUDA_12_AMI: InferenceAmi = "al2-ami-sagemaker-inference-gpu-3-1"
 CUDA_13_AMI: InferenceAmi = "al2023-ami-sagemaker-inference-gpu-4-1"
-# These need driver 570 or later, which only the CUDA 13 AMI has.
-BLACKWELL_GPUS = ("B200", "B300", "RTX-PRO-4500", "RTX-PRO-6000")
 
 
 def cuda_major(service: SageMakerService) -> int | None:
@@ -27,28 +25,3 @@ def inference_ami(service: SageMakerService) -> InferenceAmi | None:
     return service.inference_ami or (
         CUDA_13_AMI if (cuda_major(service) or CUDA_MAJOR) >= 13 else CUDA_12_AMI
     )
-
-
-def driver_mismatch(service: SageMakerService) -> tuple[str, str] | None:
-    """Why the service's AMI cannot work and what to do, if it cannot."""
-    ami, cuda = inference_ami(service), cuda_major(service)
-    gpu = catalog.instance(service.instance_type).accelerator_type
-    if service.inference_ami and ami is None:
-        return f"{service.instance_type} has no GPU, so takes no AMI", "Remove inference_ami."
-    if ami == CUDA_13_AMI:
-        if cuda and cuda < 13:
-            return (
-                f"a CUDA {cuda} Ray image is known to hang, with no log, on {ami}",
-                f"Remove inference_ami, to get {CUDA_12_AMI}.",
-            )
-    elif ami and cuda and cuda >= 13:
-        return (
-            f"a CUDA {cuda} image needs driver 580, and {ami} has an older one",
-            f"Remove inference_ami, to get {CUDA_13_AMI}.",
-        )
-    elif gpu in BLACKWELL_GPUS:
-        return (
-            f"the driver of {ami} is too old for the {gpu} of {service.instance_type}",
-            f"Use a CUDA 13 `image` with {CUDA_13_AMI}, another type, or `target: ec2`.",
-        )
-    return None

@@ -4,7 +4,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from pydantic import TypeAdapter, ValidationError
+
+from raydock.environment.fields import Name
 from raydock.environment.model import Environment, EnvironmentFile
+from raydock_runtime.codes import Code
 from raydock_runtime.documents.document import Document, Location, read_document
 from raydock_runtime.documents.spelling import suggestion
 from raydock_runtime.documents.validation import validate
@@ -21,13 +25,12 @@ def load_environment(name_or_path: str, project_root: Path | None = None) -> Env
     document = read_document(path)
     data = _as_typed(document, document.data, ())
     file, findings = validate(document, EnvironmentFile, data)
-    if file is not None:
+    if file is not None and not (findings := _file_name_findings(path)):
         root = project_root or find_project(Path.cwd()) or find_project(path.parent) or Path.cwd()
         whole = {**data, "name": path.stem, "root": root.absolute(), "path": path}
         environment, findings = validate(document, Environment, whole)
         if environment is not None and not document.findings:
             return environment
-        findings = [_about_the_file_name(finding) for finding in findings]
     every = [*(replace(finding, severity="error") for finding in document.findings), *findings]
     raise RaydockError.of(sorted(every, key=lambda finding: finding.line or 0))
 
@@ -45,19 +48,21 @@ def find_environment(name_or_path: str, project_root: Path | None = None) -> Pat
         for path in (given.absolute(), root / given, root / FOLDER / given):
             if path.is_file():
                 return path
-        raise RaydockError(f"there is no environment file at {given}", "Check the path.")
+        message = f"there is no environment file at {given}"
+        raise RaydockError(message, "Check the path.", code=Code.MISSING_ENVIRONMENT)
 
     files = sorted(path for path in (root / FOLDER).glob("*") if path.suffix.lower() in SUFFIXES)
     named = [path for path in files if path.stem == name_or_path]
     if len(named) > 1:
         message = f"both {named[0]} and {named[1].name} define the environment {name_or_path}"
-        raise RaydockError(message, "Delete or rename one.")
+        raise RaydockError(message, "Delete or rename one.", code=Code.DUPLICATE_ENVIRONMENT)
     if named:
         return named[0]
     remedy = "Run this inside a project; `raydock init DIR` makes one."
     raise RaydockError(
         f"there is no environment {name_or_path} in {root / FOLDER}",
         suggestion(name_or_path, (path.stem for path in files)) if files else remedy,
+        code=Code.MISSING_ENVIRONMENT,
     )
 
 
@@ -76,8 +81,10 @@ def _as_typed(document: Document, value: Any, at: Location) -> Any:
     return value
 
 
-def _about_the_file_name(finding: Finding) -> Finding:
-    if not finding.message.startswith("name: "):
-        return finding
-    message = finding.message.replace("name: ", "the file's name is the environment's, and ", 1)
-    return replace(finding, message=message, remedy="Rename the file.")
+def _file_name_findings(path: Path) -> list[Finding]:
+    try:
+        TypeAdapter(Name).validate_python(path.stem)
+    except ValidationError as error:
+        message = f"the file's name is the environment's, and {error.errors()[0]['ctx']['error']}"
+        return [Finding("error", message, "Rename the file.", path, code=Code.INVALID_VALUE)]
+    return []

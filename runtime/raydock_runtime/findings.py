@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+from raydock_runtime.codes import Code
+
 Severity = Literal["error", "warning", "note"]
 
 
@@ -15,8 +17,9 @@ class Finding:
     remedy: str = ""
     path: Path | None = None
     line: int | None = None
-    # A mistake that Ray tolerates: it stops a deploy at the desk, but not a running container.
+    # It stops a deploy, but only warns in a container: Ray ignores it, or Ray has yet to judge it.
     tolerated: bool = False
+    code: Code | None = None
 
     @property
     def is_fatal(self) -> bool:
@@ -25,16 +28,17 @@ class Finding:
 
     def __str__(self) -> str:
         place = "".join(f"{part}:" for part in (self.path, self.path and self.line) if part)
-        headline = f"{place} {self.severity}: {self.message}".lstrip()
+        code = f" [{self.code}]" if self.code else ""
+        headline = f"{place} {self.severity}: {self.message}{code}".lstrip()
         return f"{headline}\n  {self.remedy}" if self.remedy else headline
 
 
 class RaydockError(Exception):
-    """A fault that the user can mend. It is shown without a traceback."""
+    """A problem that the user can fix. It is shown without a traceback."""
 
-    def __init__(self, message: str, remedy: str = "") -> None:
+    def __init__(self, message: str, remedy: str = "", *, code: Code | None = None) -> None:
         super().__init__(message, remedy)
-        self.findings: tuple[Finding, ...] = (Finding("error", message, remedy),)
+        self.findings: tuple[Finding, ...] = (Finding("error", message, remedy, code=code),)
 
     @classmethod
     def of(cls, findings: Iterable[Finding]) -> "RaydockError":

@@ -3,8 +3,7 @@ import re
 import pytest
 import yaml
 
-from raydock.checks import check_environment
-from raydock.checks.jobs import check_job_package
+from raydock.checks import check_environment, check_package
 from raydock.environment.loader import load_environment
 from raydock_runtime.findings import RaydockError
 from tests.batch.jobs import write_job
@@ -23,7 +22,7 @@ def findings(root, job_yaml, **entry):
 
 
 def test_the_example_is_sound():
-    assert check_job_package(EXAMPLE) == []
+    assert check_package(EXAMPLE) == []
 
 
 @pytest.mark.parametrize(
@@ -63,7 +62,7 @@ def test_a_job_that_fits_has_no_findings(tmp_path, job_yaml, entry):
         (
             {"postprocess": "steps:read", "code": {"steps.py": "import absent\ndef reed(): ..."}},
             {},
-            "steps.py does not define read\n  Did you mean reed",
+            "steps.py does not define read .*\n  Did you mean reed",
         ),
     ],
 )

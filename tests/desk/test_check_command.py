@@ -29,7 +29,8 @@ def test_a_finding_says_where_what_and_what_to_do(project, raydock):
     result = raydock("check", "dev")
     assert result.exit_code == 1
     assert result.output == (
-        "model/config.yaml:8: error: Model needs 2 GPUs (2 replicas x 1); ml.g5.xlarge has 1\n"
+        "model/config.yaml:8: error: Model needs 2 GPUs (2 replicas x 1); ml.g5.xlarge has 1"
+        " [too-few-gpus]\n"
         "  Use num_gpus: 0.5 to share a GPU, or fewer replicas. It fits ml.g5.12xlarge.\n"
         "dev: 1 error\n"
     )

@@ -23,7 +23,8 @@ def test_a_shortage_names_the_deployment_the_need_the_supply_and_a_type_that_fit
     wanted = Demand.from_options("Classifier", options, Path("config.yaml"), 9)
     [finding] = check_fit([wanted], GPU, alternatives=[CPU, GPU, FOUR_GPUS])
     assert str(finding) == (
-        "config.yaml:9: error: Classifier needs 2 GPUs (2 replicas x 1); ml.g5.xlarge has 1\n"
+        "config.yaml:9: error: Classifier needs 2 GPUs (2 replicas x 1); ml.g5.xlarge has 1"
+        " [too-few-gpus]\n"
         "  Use num_gpus: 0.5 to share a GPU, or fewer replicas. It fits ml.g5.12xlarge."
     )
 

@@ -4,7 +4,7 @@ import pytest
 from ray import serve
 
 from raydock.checks import check_package
-from raydock.checks.code import GONE, GONE_METHODS
+from raydock.checks.package.code import GONE, GONE_METHODS
 from raydock_images import pinned_versions
 from tests.desk.samples import DEPLOYMENT
 

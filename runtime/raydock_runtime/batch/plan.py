@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from raydock_runtime.batch.spec import JobSpec
+from raydock_runtime.codes import Code
 from raydock_runtime.documents.document import Document
 from raydock_runtime.findings import Finding
 from raydock_runtime.package.fit import Resources
@@ -63,7 +64,7 @@ def check_hardware(
             f"the job asks for accelerator_type {wanted}; {node.name} has {present or 'no GPU'}"
         )
         remedy = "Remove accelerator_type, or use a machine that has one."
-        yield document.finding(["accelerator_type"], message, remedy)
+        yield document.finding(Code.WRONG_ACCELERATOR, ["accelerator_type"], message, remedy)
     if not (each := spec.gpus_per_replica):
         return
     replicas, room = count_replicas(spec, node, nodes), _room(spec, node, nodes)
@@ -73,15 +74,18 @@ def check_hardware(
     )
     if not node.gpus:
         remedy = "Use a machine with a GPU, or the transformers engine, which runs on a CPU."
-        yield document.finding(["engine"], f"vLLM needs {sums}; {machines} has none", remedy)
+        message = f"vLLM needs {sums}; {machines} has none"
+        yield document.finding(Code.TOO_FEW_GPUS, ["engine"], message, remedy)
     elif replicas > room:
         yield document.finding(
+            Code.TOO_FEW_GPUS,
             ["concurrency" if room else "engine_kwargs"],
             f"the job needs {sums}; {machines} has {nodes * node.gpus}",
             "Lower concurrency or tensor_parallel_size, or use more nodes or a larger type.",
         )
     elif replicas < room:
         yield document.finding(
+            Code.UNUSED_GPU,
             ["concurrency"],
             f"the job uses {sums}; {machines} has {nodes * node.gpus}",
             "Remove concurrency to use them all.",

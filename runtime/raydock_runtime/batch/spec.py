@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, HttpUrl, model_validator
 
 from raydock_runtime.batch.options import EngineName
+from raydock_runtime.codes import Code
 from raydock_runtime.documents.document import Document, read_document
 from raydock_runtime.documents.spelling import nearest
 from raydock_runtime.documents.validation import validate
@@ -169,11 +170,12 @@ class JobSpec(BaseModel):
 
 def read_job_file(package: Path) -> Document:
     if not package.is_dir():
-        raise RaydockError(f"{package} is not a folder", f"Name the folder that holds {JOB_FILE}.")
+        remedy = f"Name the folder that holds {JOB_FILE}."
+        raise RaydockError(f"{package} is not a folder", remedy, code=Code.MISSING_PACKAGE)
     if not (package / JOB_FILE).exists():
         near = nearest(JOB_FILE, (path.name for path in package.iterdir()))
         remedy = f"Rename {near}." if near else "Add one that gives model and prompt."
-        raise RaydockError(f"{package} holds no {JOB_FILE}", remedy)
+        raise RaydockError(f"{package} holds no {JOB_FILE}", remedy, code=Code.MISSING_CONFIG)
     return read_document(package / JOB_FILE)
 
 
@@ -181,8 +183,8 @@ def parse_spec(document: Document, engine: str | None = None, model: str | None 
     """The job, with the command line's overrides. Raises every mistake in it at once."""
     data = {key: value for key, value in document.data.items() if value is not None}
     if isinstance(data.get("prompt"), dict):
-        remedy = 'Put it in quotes: prompt: "{article}".'
-        raise RaydockError.of([document.finding(["prompt"], "YAML reads { as a mapping", remedy)])
+        message, remedy = "YAML reads { as a mapping", 'Put it in quotes: prompt: "{article}".'
+        raise RaydockError.of([document.finding(Code.INVALID_VALUE, ["prompt"], message, remedy)])
     if engine and engine != data.get("engine", "vllm"):
         data = _for_engine(data, engine)
     spec, findings = validate(document, JobSpec, data | ({"model": model} if model else {}))

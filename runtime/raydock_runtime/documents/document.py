@@ -2,13 +2,14 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import yaml
 
+from raydock_runtime.codes import Code
 from raydock_runtime.findings import Finding, RaydockError, Severity
 
 Location = tuple[Any, ...]
@@ -57,6 +58,7 @@ class Document:
 
     def finding(
         self,
+        code: Code,
         location: Sequence[Any],
         message: str,
         remedy: str = "",
@@ -64,7 +66,11 @@ class Document:
         severity: Severity = "error",
         tolerated: bool = False,
     ) -> Finding:
-        return Finding(severity, message, remedy, self.path, self.line(location), tolerated)
+        return Finding(severity, message, remedy, self.path, self.line(location), tolerated, code)
+
+    def reporter(self, location: Sequence[Any]) -> Callable[..., Finding]:
+        """`finding`, with its location filled in."""
+        return lambda code, *words, **flags: self.finding(code, location, *words, **flags)
 
     def _trail(self, location: Sequence[Any]) -> list[tuple[yaml.Node, yaml.Node]]:
         trail, node = [], self.root
@@ -96,9 +102,10 @@ def read_document(path: Path) -> Document:
         with path.open("rb") as file:
             content = file.read(MAX_BYTES + 1)
     except OSError as error:
-        raise _refusal(path, None, f"cannot be read: {error.strerror}", "Check the path.") from None
+        fault = f"cannot be read: {error.strerror}"
+        raise _refusal(path, None, fault, "Check the path.", Code.UNREADABLE_FILE) from None
     if len(content) > MAX_BYTES:
-        raise _refusal(path, None, "is over 1 MiB", "Keep large data in a file of its own.")
+        raise _too_large(path, "is over 1 MiB")
     try:
         loader = _Loader(content)
     except yaml.reader.ReaderError as error:
@@ -113,7 +120,7 @@ def read_document(path: Path) -> Document:
     except RecursionError:
         raise _too_deep(path) from None
     except (ValueError, LookupError, AttributeError) as error:
-        raise _refusal(path, None, f"holds a bad value: {error}", "Put it in quotes.") from None
+        raise _refusal(path, None, f"has a bad value: {error}", "Put it in quotes.") from None
 
 
 def _load(path: Path, loader: yaml.SafeLoader, lines: list[str]) -> Document:
@@ -124,7 +131,7 @@ def _load(path: Path, loader: yaml.SafeLoader, lines: list[str]) -> Document:
     root = nodes[0]
     if len(nodes) > 1:
         line = nodes[1].start_mark.line + 1
-        raise _refusal(path, line, "holds a second YAML document", "Remove the --- above it.")
+        raise _refusal(path, line, "has a second YAML document", "Remove the --- above it.")
     if not isinstance(root, yaml.MappingNode) or not root.tag.endswith(":map"):
         raise _refusal(path, 1, "is not a YAML mapping", "Write one `key: value` to a line.")
 
@@ -160,8 +167,7 @@ def _walk(path: Path, root: yaml.Node) -> Iterator[yaml.Node]:
             pending += [(child, depth + 1) for child in node.value]
         if len(pending) > MAX_VALUES:
             break
-    message = f"holds over {MAX_VALUES:,} values, counting aliases"
-    raise _refusal(path, None, message, "Keep large data in a file of its own.")
+    raise _too_large(path, f"has over {MAX_VALUES:,} values, counting aliases")
 
 
 def _repeated_keys(path: Path, node: yaml.Node) -> Iterator[Finding]:
@@ -174,42 +180,52 @@ def _repeated_keys(path: Path, node: yaml.Node) -> Iterator[Finding]:
         line = key.start_mark.line + 1
         if key.value in seen:
             message = f"{key.value} is repeated, which discards the one on line {seen[key.value]}"
-            yield Finding("error", message, "Merge the two, or rename one.", path, line, True)
+            remedy = "Merge the two, or rename one."
+            yield Finding("error", message, remedy, path, line, True, Code.REPEATED_KEY)
         seen[key.value] = line
 
 
 def _lookalikes(path: Path, lines: list[str], skip: set[int]) -> Iterator[Finding]:
-    for number, line in enumerate(lines):
+    for line, text in enumerate(lines, 1):
         for pattern, wrong, right in _LOOKALIKES:
-            if number not in skip and re.search(pattern, line):
+            if line - 1 not in skip and re.search(pattern, text):
                 message = f"this line has {wrong}, which is not YAML's punctuation"
                 remedy = f"Replace each one in the file with {right}."
-                yield Finding("warning", message, remedy, path, number + 1)
+                yield Finding("warning", message, remedy, path, line, code=Code.LOOKALIKE_CHARACTER)
 
 
 def _syntax_error(path: Path, error: yaml.MarkedYAMLError, lines: list[str]) -> Finding:
     mark = error.problem_mark or error.context_mark
-    number = mark.line if mark else 0
+    line = mark.line + 1 if mark else 1
     if "'\\t'" in str(error.problem):
-        remedy = "Replace each tab in the file with spaces."
-        return Finding("error", "YAML does not allow a tab here", remedy, path, number + 1)
-    if cause := next(_lookalikes(path, lines[: number + 1], skip=set()), None):
-        return Finding("error", cause.message, cause.remedy, path, cause.line)
+        message, remedy = "YAML does not allow a tab here", "Replace each tab with spaces."
+        return Finding("error", message, remedy, path, line, code=Code.INVALID_YAML)
+    if cause := next(_lookalikes(path, lines[:line], skip=set()), None):
+        return replace(cause, severity="error")
     start = error.context_mark
     context = f" ({error.context} on line {start.line + 1})" if start and error.context else ""
     return Finding(
         "error",
         f"not valid YAML: {error.problem}{context}",
         "Check the indentation and the space after each colon, here and just above. "
-        "Quote a value that holds `: ` or starts with a symbol; start a title with #.",
+        "Quote a value that contains `: ` or starts with a symbol; start a title with #.",
         path,
-        number + 1,
+        line,
+        code=Code.INVALID_YAML,
     )
 
 
 def _too_deep(path: Path) -> RaydockError:
-    return _refusal(path, None, f"is nested over {MAX_DEPTH} levels deep", "Flatten it.")
+    return _too_large(path, f"is nested over {MAX_DEPTH} levels deep", "Flatten it.")
 
 
-def _refusal(path: Path, line: int | None, fault: str, remedy: str) -> RaydockError:
-    return RaydockError.of([Finding("error", f"the file {fault}", remedy, path, line)])
+def _too_large(
+    path: Path, fault: str, remedy: str = "Keep large data in a file of its own."
+) -> RaydockError:
+    return _refusal(path, None, fault, remedy, Code.YAML_TOO_LARGE)
+
+
+def _refusal(
+    path: Path, line: int | None, fault: str, remedy: str, code: Code = Code.INVALID_YAML
+) -> RaydockError:
+    return RaydockError.of([Finding("error", f"the file {fault}", remedy, path, line, code=code)])

@@ -1,22 +1,24 @@
-"""Holds a YAML document to a Pydantic model, and words each mistake for the person who made it."""
+"""Validates a YAML document against a Pydantic model, and explains each mistake in plain words."""
 
 import re
 import reprlib
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from functools import partial
 from types import UnionType
 from typing import Annotated, Any, Literal, TypeVar, Union, get_args, get_origin
 
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
+from raydock_runtime.codes import Code
 from raydock_runtime.documents.document import Document, Location
 from raydock_runtime.documents.spelling import nearest, suggestion
 from raydock_runtime.findings import Finding
 
 Model = TypeVar("Model", bound=BaseModel)
 
-# Keys that Ray has replaced. It drops the old ones without a word.
+# Keys that Ray has replaced. It ignores the old ones silently.
 RENAMED = {
     "max_concurrent_queries": "max_ongoing_requests",
     "target_num_ongoing_requests_per_replica": "target_ongoing_requests",
@@ -149,7 +151,8 @@ def _stray_finding(document: Document, stray: _Stray) -> Finding:
     if not remedy and (meant := _meant(stray)):
         remedy = f"It is now called {meant}." if key in RENAMED else f"Did you mean {meant}?"
     remedy = remedy or _home(stray, str(key), roughly=True) or suggestion(key, _fields(model))
-    return document.finding(stray.location, message, remedy, tolerated=dropped)
+    code = Code.IGNORED_KEY if dropped else Code.UNKNOWN_KEY
+    return document.finding(code, stray.location, message, remedy, tolerated=dropped)
 
 
 def _home(stray: _Stray, key: str, *, roughly: bool = False) -> str | None:
@@ -192,19 +195,21 @@ def _value_finding(document: Document, location: Location, details: list[ErrorDe
     detail = next((d for d in details if not d["type"].endswith("_type")), details[0])
     kind, name, facts = detail["type"], dotted(location) or "the file", detail.get("ctx", {})
     if kind in ("missing", "union_tag_not_found"):
-        return document.finding(location, f"{name} is missing", f"Add {location[-1]}.")
+        remedy = f"Add {location[-1]}."
+        return document.finding(Code.MISSING_KEY, location, f"{name} is missing", remedy)
+    invalid = partial(document.finding, Code.INVALID_VALUE, location)
     if kind in ("literal_error", "enum", "union_tag_invalid"):
         value = facts.get("tag", detail["input"])
         listed = facts.get("expected_tags") or facts["expected"].replace(" or ", ", ")
         choices = [choice.strip("'") for choice in listed.split(", ")]
-        return document.finding(location, f"{name} cannot be {value!r}", suggestion(value, choices))
+        return invalid(f"{name} cannot be {value!r}", suggestion(value, choices))
     if kind in ("value_error", "assertion_error"):
         message, remedy = [*re.split(r"[.;] ", str(facts["error"]), maxsplit=1), ""][:2]
         remedy = remedy and f"{remedy[0].upper()}{remedy[1:].rstrip('.')}."
         prefix = f"{name}: " if location else ""
-        return document.finding(location, prefix + message.rstrip("."), remedy)
+        return invalid(prefix + message.rstrip("."), remedy)
     shown = "empty" if detail["input"] is None else _SHORT.repr(detail["input"])
-    return document.finding(location, f"{name} cannot be {shown}", _expectation(detail))
+    return invalid(f"{name} cannot be {shown}", _expectation(detail))
 
 
 def _expectation(detail: ErrorDetails) -> str:

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -82,8 +81,7 @@ def _applications(
     for at, entry in entries:
         if not sound and (entry := config.sound_part(entry)) == {}:
             continue
-        blame = partial(document.finding, (*at, "import_path"))
-        code = read_entry(root, entry, variables, blame)
+        code = read_entry(root, entry, variables, document.reporter((*at, "import_path")))
         yield from code.findings
         yield from code.sources
         for item in read_deployments(document, at, entry, code.application):

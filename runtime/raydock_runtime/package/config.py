@@ -1,4 +1,4 @@
-"""Holds a Serve config to Ray's own schemas, which on their own drop unknown keys silently."""
+"""Validates a Serve config with Ray's own schemas, which alone would ignore unknown keys."""
 
 import copy
 import re
@@ -12,6 +12,7 @@ from ray.runtime_env import RuntimeEnv
 from ray.serve.config import AutoscalingConfig
 from ray.serve.schema import ServeApplicationSchema, ServeDeploySchema
 
+from raydock_runtime.codes import Code
 from raydock_runtime.documents.document import Document, Location
 from raydock_runtime.documents.spelling import nearest
 from raydock_runtime.documents.validation import validate
@@ -73,13 +74,15 @@ def config_findings(document: Document) -> Iterator[Finding]:
     single = is_single_application(document)
     if single:
         yield document.finding(
+            Code.OLD_CONFIG_FORMAT,
             ("import_path",),
             "this is Ray's old single-application config, read as a list of one",
             "Indent it as an item under `applications:`; host and port go under `http_options:`.",
             severity="warning",
         )
     elif not document.data.get("applications"):
-        yield document.finding(("applications",), "there is no application", "List one here.")
+        message = "there is no application"
+        yield document.finding(Code.MISSING_KEY, ("applications",), message, "List one here.")
 
     data = copy.deepcopy(document.data)
     for at, application in applications(replace(document, data=data)):
@@ -98,7 +101,8 @@ def schema_findings(
     except (AttributeError, TypeError) as error:
         # Some of Ray's validators use a value before its type has been checked.
         message = f"Ray cannot read this config: {error}"
-        return [document.finding(at, message, "Check the types in runtime_env and deployments.")]
+        remedy = "Check the types in runtime_env and deployments."
+        return [document.finding(Code.INVALID_VALUE, at, message, remedy)]
 
 
 def _replace_bare_deployments(
@@ -113,7 +117,7 @@ def _replace_bare_deployments(
             entries[index] = {"name": str(entry)}
             message = f"a deployment is a mapping with a name, not {entry!r}"
             remedy = "Write `- name: MyDeployment`, with a space after the colon."
-            yield document.finding((*at, "deployments", index), message, remedy)
+            yield document.finding(Code.INVALID_VALUE, (*at, "deployments", index), message, remedy)
 
 
 def _application_findings(
@@ -123,7 +127,7 @@ def _application_findings(
     if isinstance(prefix, str) and not re.fullmatch(r"/|(/[^{}]*[^/{}])", prefix):
         message = f"route_prefix cannot be {prefix!r}"
         remedy = "Start it with /, and leave out braces and a last /."
-        yield document.finding((*at, "route_prefix"), message, remedy)
+        yield document.finding(Code.INVALID_VALUE, (*at, "route_prefix"), message, remedy)
     yield from _runtime_env_findings(document, application, at)
     for place, deployment in deployments(application, at):
         yield from option_findings(document, deployment, place)
@@ -150,7 +154,8 @@ def option_findings(document: Document, options: dict[str, Any], at: Location) -
         if isinstance(gpus, float) and gpus > 1 and not gpus.is_integer():
             message = f"num_gpus cannot be {gpus}: Ray splits only a single GPU"
             remedy = "Use a whole number, or a fraction below 1."
-            yield document.finding((*at, "ray_actor_options", "num_gpus"), message, remedy)
+            place = (*at, "ray_actor_options", "num_gpus")
+            yield document.finding(Code.INVALID_VALUE, place, message, remedy)
     if isinstance(scaling, dict):
         # The check of the whole finds the unknown keys, and those of the policy.
         keys = AutoscalingConfig.model_fields.keys() - {"policy"}
@@ -170,6 +175,7 @@ def _runtime_env_findings(
         if key not in RuntimeEnv.known_fields:
             meant = nearest(key, RuntimeEnv.known_fields, 0.8)
             yield document.finding(
+                Code.IGNORED_KEY,
                 (*at, key),
                 f"unknown key {key} directly under runtime_env, which Ray ignores",
                 f"Did you mean {meant}?"
@@ -179,11 +185,12 @@ def _runtime_env_findings(
             )
     variables = runtime_env.get("env_vars") or {}
     if not isinstance(variables, dict):
-        remedy = 'Write one `NAME: "value"` to a line.'
-        yield document.finding((*at, "env_vars"), "env_vars is not a mapping", remedy)
+        message, remedy = "env_vars is not a mapping", 'Write one `NAME: "value"` to a line.'
+        yield document.finding(Code.INVALID_VALUE, (*at, "env_vars"), message, remedy)
         return
     for name, value in variables.items():
         if not isinstance(value, str):
             place = (*at, "env_vars", name)
             message = f"the variable {name} is not text, and Ray takes nothing else"
-            yield document.finding(place, message, f'Quote it: "{document.text(place) or ""}".')
+            remedy = f'Quote it: "{document.text(place) or ""}".'
+            yield document.finding(Code.INVALID_VALUE, place, message, remedy)

@@ -2,8 +2,10 @@
 
 import math
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
+from raydock_runtime.codes import Code
 from raydock_runtime.documents.document import Document, Location
 from raydock_runtime.documents.spelling import nearest, suggestion
 from raydock_runtime.findings import Finding
@@ -79,22 +81,22 @@ def _nameless(application: Application | None) -> Iterator[Finding]:
         if isinstance(part, Application) and part.deployment.name is UNKNOWN:
             last = part.deployment.layers[-1]
             message = "only running the code gives this deployment's name, so its needs are unknown"
-            yield Finding(
-                "note", message, "The container checks that it fits.", last.path, last.line
-            )
+            remedy = "The container checks that it fits."
+            yield Finding("note", message, remedy, last.path, last.line, code=Code.NOT_CHECKED)
 
 
 def _unknown_name(
     document: Document, place: Location, name: str, names: list[str], complete: bool
 ) -> Finding:
-    real = ", ".join(names)
+    unknown = partial(document.finding, Code.UNKNOWN_DEPLOYMENT, place)
     if complete:
-        message = f"the application has no deployment {name}; it has {real}"
-        return document.finding(place, message, suggestion(name, names))
+        message = f"the application has no deployment {name}; it has {', '.join(names)}"
+        return unknown(message, suggestion(name, names))
     message = f"only running the code tells whether the application has a deployment {name}"
     if meant := nearest(name, names, 0.85):
-        return document.finding(place, message, f"Did you mean {meant}?", severity="warning")
-    return document.finding(place, message, "`raydock serve` runs it.", severity="note")
+        return unknown(message, f"Did you mean {meant}?", severity="warning")
+    remedy = "`raydock serve` runs it."
+    return document.finding(Code.NOT_CHECKED, place, message, remedy, severity="note")
 
 
 def _dropped_actor_options(
@@ -107,6 +109,7 @@ def _dropped_actor_options(
     lost = [key for key, value in coded.items() if isinstance(key, str) and value]
     if lost := [key for key in lost if key not in kept]:
         yield document.finding(
+            Code.REPLACED_ACTOR_OPTIONS,
             (*place, "ray_actor_options"),
             f"this block replaces the whole of ray_actor_options in the code, so "
             f"{deployment.name} loses {', '.join(lost)}",
@@ -129,4 +132,5 @@ def _batch_findings(
                 f"Set max_ongoing_requests on the deployment to {batch.size} or more.",
                 batch.path,
                 batch.line,
+                code=Code.BATCH_CANNOT_FILL,
             )

@@ -1,12 +1,14 @@
-"""Do these replicas fit this machine? Ray waits for ever for one that does not."""
+"""Do these replicas fit this machine? Ray waits forever for one that does not."""
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from raydock_runtime import contract
+from raydock_runtime.codes import Code
 from raydock_runtime.findings import Finding
 
 GIB = 2**30
@@ -128,7 +130,7 @@ def check_fit(
     ]
     errors = _errors(wanted, resources)
     if not errors:
-        return [*_growth_warnings(wanted, resources), *_doubts(wanted, resources)]
+        return [*_growth_warnings(wanted, resources), *_custom_resource_warnings(wanted, resources)]
     roomier = next((other for other in alternatives if not _errors(wanted, other)), None)
     if roomier is None:
         return errors
@@ -137,42 +139,45 @@ def check_fit(
 
 def _errors(demands: Sequence[Demand], resources: Resources) -> list[Finding]:
     starting = [demand for demand in demands if demand.replicas]
-    # Ray starts without a deployment that scales from zero, whose requests then wait for ever.
-    asleep = [replace(demand, replicas=1) for demand in demands if not demand.replicas]
+    # Ray starts without a deployment that scales from zero, whose requests then wait forever.
+    from_zero = [replace(demand, replicas=1) for demand in demands if not demand.replicas]
     return [
         *_shortages(starting, resources),
-        *(replace(f, tolerated=True) for one in asleep for f in _shortages([one], resources)),
+        *(replace(f, tolerated=True) for one in from_zero for f in _shortages([one], resources)),
     ]
 
 
 def _shortages(demands: Sequence[Demand], resources: Resources) -> Iterator[Finding]:
+    shortage = partial(_shortage, demands, resources)
     gpus = _gpus_needed(demands)
     if gpus > resources.gpus:
         need, remedy = _plural(gpus, "GPU"), _gpu_remedy(demands, resources.gpus)
-        yield _shortage(demands, lambda d: d.gpus, need, resources, resources.gpus, remedy)
+        yield shortage(Code.TOO_FEW_GPUS, lambda d: d.gpus, need, resources.gpus, remedy)
 
     cpus = sum(demand.replicas * _grains(demand.cpus) for demand in demands) / _GRAIN
     if cpus > resources.cpus:
         need = _plural(cpus, "CPU")
         remedy = "Lower num_cpus (1 unless set; fractions are allowed), or use fewer replicas."
-        yield _shortage(demands, lambda d: d.cpus, need, resources, resources.cpus, remedy)
+        yield shortage(Code.TOO_FEW_CPUS, lambda d: d.cpus, need, resources.cpus, remedy)
 
     memory = sum(demand.replicas * demand.memory_bytes for demand in demands)
     if resources.memory_bytes is not None and memory > resources.memory_bytes:
         need, supply = f"{memory / GIB:g} GiB of memory", resources.memory_bytes / GIB
         remedy = "Lower memory (in bytes, for each replica), or use fewer replicas."
-        yield _shortage(demands, lambda d: d.memory_bytes / GIB, need, resources, supply, remedy)
+        yield shortage(Code.TOO_LITTLE_MEMORY, lambda d: d.memory_bytes / GIB, need, supply, remedy)
 
     for demand in demands:
-        for message, remedy in _placement_faults(demand, resources):
-            yield Finding("error", f"{demand.name} {message}", remedy, demand.path, demand.line)
+        for code, fault, remedy in _placement_faults(demand, resources):
+            message = f"{demand.name} {fault}"
+            yield Finding("error", message, remedy, demand.path, demand.line, code=code)
 
 
 def _shortage(
     demands: Sequence[Demand],
+    resources: Resources,
+    code: Code,
     each: Callable[[Demand], float],
     need: str,
-    resources: Resources,
     supply: float,
     remedy: str,
 ) -> Finding:
@@ -184,7 +189,7 @@ def _shortage(
         parts = ", ".join(f"{d.name}: {total}" for d, total in zip(askers, sums, strict=True))
         subject = f"the deployments need {need} ({parts})"
     message = f"{subject}; {resources.name} has {supply:g}"
-    return Finding("error", message, remedy, askers[0].path, askers[0].line)
+    return Finding("error", message, remedy, askers[0].path, askers[0].line, code=code)
 
 
 def _gpus_needed(demands: Sequence[Demand]) -> int:
@@ -213,22 +218,25 @@ def _gpu_remedy(demands: Sequence[Demand], gpus: int) -> str:
     return f"Use num_gpus: {share:g} to share a GPU, or fewer replicas."
 
 
-def _placement_faults(demand: Demand, resources: Resources) -> Iterator[tuple[str, str]]:
+def _placement_faults(demand: Demand, resources: Resources) -> Iterator[tuple[Code, str, str]]:
     wanted, present = demand.accelerator_type, resources.accelerator_type
     if wanted and wanted != present and (present or not resources.gpus):
         yield (
+            Code.WRONG_ACCELERATOR,
             f"needs accelerator_type {wanted}; {resources.name} has {present or 'no GPU'}",
             "Remove accelerator_type, or use a machine that has one.",
         )
     limit = demand.max_replicas_per_node
     if limit and demand.replicas > limit:
         yield (
+            Code.NEEDS_MORE_NODES,
             f"needs {math.ceil(demand.replicas / limit)} nodes ({demand.replicas} replicas, "
             f"max_replicas_per_node: {limit}); {resources.name} is one node",
             "Remove max_replicas_per_node, or lower the replicas and add instances.",
         )
     if demand.nodes > 1:
         yield (
+            Code.NEEDS_MORE_NODES,
             f"needs {demand.nodes} nodes (STRICT_SPREAD bundles); {resources.name} is one node",
             "Use placement_group_strategy: PACK.",
         )
@@ -248,10 +256,11 @@ def _growth_warnings(demands: Sequence[Demand], resources: Resources) -> Iterato
                 "It serves with the replicas that fit. Lower max_replicas to match.",
                 demand.path,
                 demand.line,
+                code=Code.MAX_REPLICAS_TOO_HIGH,
             )
 
 
-def _doubts(demands: Sequence[Demand], resources: Resources) -> Iterator[Finding]:
+def _custom_resource_warnings(demands: Sequence[Demand], resources: Resources) -> Iterator[Finding]:
     for demand in demands:
         if demand.custom_resources:
             yield Finding(
@@ -261,11 +270,12 @@ def _doubts(demands: Sequence[Demand], resources: Resources) -> Iterator[Finding
                 "Remove it, or declare it in the variable RAY_OVERRIDE_RESOURCES.",
                 demand.path,
                 demand.line,
+                code=Code.CUSTOM_RESOURCE,
             )
 
 
 def _grains(amount: float) -> int:
-    # Rounding first keeps 0.57, which a float holds as a hair less, at 5,700.
+    # Rounding first keeps 0.57, which a float holds as slightly less, at 5,700.
     return int(round(amount * _GRAIN, 6))
 
 

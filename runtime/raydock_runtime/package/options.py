@@ -7,8 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from ray import serve
-from ray.serve.schema import DeploymentSchema
+from ray.serve.schema import DeploymentSchema, RayActorOptionsSchema
 
+from raydock_runtime.codes import Code
 from raydock_runtime.documents.document import Document
 from raydock_runtime.documents.spelling import suggestion
 from raydock_runtime.documents.validation import RENAMED
@@ -26,6 +27,14 @@ _CODE_OPTIONS = {
 } - {"version", "self"}
 
 
+class _ActorOptionsInCode(RayActorOptionsSchema, extra="forbid"):  # type: ignore[misc, call-arg]
+    """Ray ignores an unknown actor option in a config, but refuses one in code."""
+
+
+class _OptionsInCode(DeploymentSchema):  # type: ignore[misc]
+    ray_actor_options: _ActorOptionsInCode | None = None
+
+
 def merged(layers: tuple[Layer, ...]) -> dict[str, Any]:
     return {key: value for layer in layers for key, value in layer.options.items() if key in SIZING}
 
@@ -39,9 +48,8 @@ def code_findings(layer: Layer) -> Iterator[Finding]:
             **dict.fromkeys(_ACTOR_AMOUNTS, "Move it into ray_actor_options={...}."),
             **{old: f"It is now called {new}." for old, new in RENAMED.items()},
         }.get(key) or suggestion(key, sorted(name for name in _CODE_OPTIONS if name[0] != "_"))
-        yield Finding(
-            "error", f"a deployment takes no option {key}", remedy, layer.path, layer.line
-        )
+        message = f"a deployment takes no option {key}"
+        yield Finding("error", message, remedy, layer.path, layer.line, code=Code.UNKNOWN_KEY)
 
     known = _known_part({key: layer.options.get(key) for key in SIZING})
     actor = known.get("ray_actor_options")
@@ -56,12 +64,8 @@ def code_findings(layer: Layer) -> Iterator[Finding]:
     document = Document(layer.path, {"name": "", **known})
     for finding in (
         *config.option_findings(document, document.data, ()),
-        *config.schema_findings(document, DeploymentSchema, document.data, ()),
+        *config.schema_findings(document, _OptionsInCode, document.data, ()),
     ):
-        # A config's stray actor option is dropped, but one in code stops the import.
-        if "under ray_actor_options," in finding.message:
-            message = finding.message.replace("ignores", "refuses")
-            finding = replace(finding, message=message, tolerated=False)
         yield replace(finding, line=layer.line)
 
 
@@ -83,12 +87,16 @@ def least_demand(name: str, layers: tuple[Layer, ...]) -> Iterator[Demand | Find
         yield Demand.from_options(name, _least(options, unknown), path, line)
     except (TypeError, ValueError) as error:
         message = f"{name} asks for an amount that is not a number: {error}"
-        yield Finding("error", message, "Write a plain number.", path, line)
+        yield Finding(
+            "error", message, "Write a plain number.", path, line, code=Code.INVALID_VALUE
+        )
     # Where the code was not read at all, a note has said so already.
     if unknown and layers[0].line:
         message = f"only running the code gives {name}'s {', '.join(unknown)}"
         remedy = "The container checks that it fits. To check it here, set it in config.yaml."
-        yield Finding("note", message, remedy, layers[0].path, layers[0].line)
+        yield Finding(
+            "note", message, remedy, layers[0].path, layers[0].line, code=Code.NOT_CHECKED
+        )
 
 
 def _least(options: dict[str, Any], unknown: list[str]) -> dict[str, Any]:

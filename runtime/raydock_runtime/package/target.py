@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from raydock_runtime import contract
+from raydock_runtime.codes import Code
 from raydock_runtime.documents.spelling import nearest
 from raydock_runtime.findings import Finding, RaydockError
 from raydock_runtime.package.static.entry import in_package
@@ -17,7 +18,9 @@ def choose_target(
     """A config file or an import path. Raises `RaydockError` where there is neither."""
     if not root.is_dir():
         remedy = f"Name a package's folder. A container has it mounted at {contract.MODEL_DIR}."
-        raise RaydockError(f"there is no package folder at {root}", remedy)
+        raise RaydockError(
+            f"there is no package folder at {root}", remedy, code=Code.MISSING_PACKAGE
+        )
     if target:
         path = in_package(root, target)
         return (path if path.is_file() or path.suffix in _CONFIG_SUFFIXES else target), []
@@ -32,7 +35,7 @@ def choose_target(
     if _OTHER_SPELLING in names:
         message = f"{_OTHER_SPELLING} is read in place of {contract.CONFIG_FILE}"
         path = root / _OTHER_SPELLING
-        return path, [Finding("warning", message, rename, path)]
+        return path, [Finding("warning", message, rename, path, code=Code.MISNAMED_CONFIG)]
 
     message = f"the package has no {contract.CONFIG_FILE}"
     yaml_files = [name for name in names if ".yaml" in name.lower() or ".yml" in name.lower()]
@@ -47,4 +50,4 @@ def choose_target(
             "Add one, or name the application as module:app: under `app:` in the environment "
             f"file, as the container's argument, or in {contract.APP}."
         )
-    raise RaydockError.of([Finding("error", message, remedy, root)])
+    raise RaydockError.of([Finding("error", message, remedy, root, code=Code.MISSING_CONFIG)])

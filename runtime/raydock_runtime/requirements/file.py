@@ -1,9 +1,14 @@
 """The lines of a pip requirements file, and the files that they name."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from os.path import normpath
 from pathlib import Path
+
+from raydock_runtime import contract
+from raydock_runtime.codes import Code
+from raydock_runtime.findings import Finding
 
 ARCHIVES = (".whl", ".tar.gz", ".zip")
 _COMMENT = re.compile(r"(^|\s)#.*")
@@ -16,6 +21,7 @@ _EDITABLE = re.compile(r"^(?:-e|--editable)[\s=]*")
 class Line:
     """One entry, with its continuation lines joined and its comment gone."""
 
+    path: Path
     number: int
     text: str
 
@@ -43,23 +49,46 @@ class Line:
         is_path = name.startswith(".") or "/" in name or name.endswith(ARCHIVES)
         return name.strip("\"'") if is_path and not (text[:1] == "-" or self.is_remote) else None
 
-
-def local_paths(path: Path, seen: frozenset[Path] = frozenset()) -> Iterator[str]:
-    """The wheels and folders that a file names, or the files that it includes do."""
-    if path.is_file() and path.resolve() not in seen:
-        for line in read_lines(path):
-            if line.include:
-                yield from local_paths(path.parent / line.include, seen | {path.resolve()})
-            elif name := line.local_path or line.links:
-                yield name
+    def places(self, root: Path) -> list[Path]:
+        """Where the file or folder that it names may be, in the package at `root`."""
+        name, here = self.include or self.local_path or self.links, [self.path.parent]
+        # Installers read `./wheels/x.whl` from the working folder; authors mean code/ or the root.
+        working = [] if self.include else [root / contract.CODE_DIR, root]
+        folders = working if self.local_path else [*here, *working]
+        return [Path(normpath(folder / name)) for folder in folders] if name else []
 
 
-def read_lines(path: Path) -> Iterator[Line]:
+def read_requirements(
+    root: Path, exists: Callable[[Path], bool] = Path.is_file
+) -> Iterator[Line | Finding]:
+    """The lines of a package's requirements and of the files that they include, each file once.
+
+    A file that is not UTF-8 gives a finding in place of its lines.
+    """
+    files = [Path(normpath(root / contract.REQUIREMENTS_FILE))]
+    seen = set()
+    for path in files:
+        # A link can give one file endless names.
+        if (real := path.parent.resolve() / path.name) in seen:
+            continue
+        seen.add(real)
+        try:
+            text = path.read_text(encoding="utf-8-sig")
+        except UnicodeError:
+            message = f"{path.name} is not UTF-8, so it is not read before the install"
+            yield Finding("warning", message, "Save it as UTF-8.", path, code=Code.NOT_CHECKED)
+            continue
+        for line in _lines(path, text):
+            yield line
+            files += filter(exists, line.places(root) if line.include else [])
+
+
+def _lines(path: Path, content: str) -> Iterator[Line]:
     pieces: list[str] = []
-    for number, line in enumerate([*path.read_text(encoding="utf-8-sig").splitlines(), ""], 1):
+    for number, line in enumerate([*content.splitlines(), ""], 1):
         bare = _COMMENT.sub("", line)
         pieces.append(bare.removesuffix("\\"))
         if not bare.endswith("\\"):
             if text := " ".join(pieces).strip():
-                yield Line(number - len(pieces) + 1, text)
+                yield Line(path, number - len(pieces) + 1, text)
             pieces = []

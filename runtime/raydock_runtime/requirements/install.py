@@ -7,14 +7,13 @@ import shutil
 import subprocess
 import sys
 from collections.abc import Iterable, Mapping
-from contextlib import suppress
 from pathlib import Path
 
 from raydock_runtime import contract
 from raydock_runtime.findings import RaydockError
 from raydock_runtime.host.log import log
 from raydock_runtime.requirements import codeartifact
-from raydock_runtime.requirements.file import local_paths
+from raydock_runtime.requirements.file import Line, read_requirements
 
 _BAKED = Path(sys.prefix) / "share" / "raydock-requirements"
 _STUB_MARK = "raydock-stub"
@@ -73,7 +72,7 @@ def install(
     if result.returncode:
         raise RaydockError(
             f"could not install {contract.REQUIREMENTS_FILE}:\n{output}",
-            f"Mend the line that is named. The runtime holds {ray}, and what that depends on.",
+            f"Fix the line that is named. The runtime keeps {ray}, and what that depends on.",
         )
     log(f"installed {contract.REQUIREMENTS_FILE}:\n{output}")
     # Python reads .pth files only in site folders, and PYTHONPATH does not make one.
@@ -114,7 +113,7 @@ def _uv(
         [*command, "--requirements", file, *arguments],
         # These files were written for pip, which weighs every index.
         env={"UV_INDEX_STRATEGY": "unsafe-best-match", **like_pip, **environ},
-        cwd=_base_of_paths(package, file),
+        cwd=_working_folder(package),
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         text=True,
@@ -122,13 +121,12 @@ def _uv(
     )
 
 
-def _base_of_paths(package: Path, file: Path) -> Path:
-    """Installers read `./wheels/x.whl` from the working folder; authors mean code/ or the root."""
-    # uv also reads UTF-16, and says what is wrong with anything else.
-    with suppress(UnicodeError):
-        if not all((file.parent / path).exists() for path in local_paths(file)):
-            return package
-    return file.parent
+def _working_folder(package: Path) -> Path:
+    """code/, if every path in the requirements is found from there, or else the package's top."""
+    code = package / contract.CODE_DIR
+    lines = [line for line in read_requirements(package) if isinstance(line, Line)]
+    names = filter(None, (line.local_path or line.links for line in lines))
+    return code if all((code / name).exists() for name in names) else package
 
 
 def _baked_folder(package: Path) -> Path | None:
@@ -145,6 +143,6 @@ def _variables_for(folder: Path, environ: Mapping[str, str]) -> dict[str, str]:
 
 
 def bake(package: Path) -> None:
-    """Installs for good, while an image is built."""
+    """Installs permanently, while an image is built."""
     if baked := _baked_folder(package):
         install(package, baked, {**os.environ, "UV_NO_CACHE": "1"})

@@ -2,7 +2,7 @@
 
 import pytest
 
-from raydock.environment.platform import platform_problems
+from raydock.checks.platform import platform_problems
 from tests.entries import endpoint, environment_in, hosts
 
 AMI_12, AMI_13 = "al2-ami-sagemaker-inference-gpu-3-1", "al2023-ami-sagemaker-inference-gpu-4-1"

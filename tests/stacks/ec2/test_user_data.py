@@ -11,7 +11,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from raydock.environment.platform import HOST_SETTINGS_BYTES
+from raydock.checks.platform import HOST_SETTINGS_BYTES
 from raydock.host_settings import parse_settings, render_settings
 from raydock.local.rehearsal.assembly import text
 from tests.entries import hosts

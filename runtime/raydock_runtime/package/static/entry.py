@@ -3,16 +3,18 @@
 import ast
 import copy
 import importlib.util
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from raydock_runtime import contract
+from raydock_runtime.codes import Code
 from raydock_runtime.documents.spelling import nearest, suggestion
 from raydock_runtime.findings import Finding
 from raydock_runtime.package.static.calls import Call
 from raydock_runtime.package.static.program import Program
+from raydock_runtime.package.static.source import import_folders, module_name
 from raydock_runtime.package.static.values import (
     UNKNOWN,
     Application,
@@ -24,7 +26,7 @@ from raydock_runtime.package.static.values import (
 # Keys of runtime_env that bring in code from beyond the package.
 OTHER_CODE = {"working_dir", "py_modules", "pip", "uv", "conda", "container", "image_uri"}
 
-# Makes a finding, from a message and a remedy, at the line of the import path.
+# Makes a finding, from a code, a message and a remedy, at the line of the import path.
 Blame = Callable[..., Finding]
 
 
@@ -47,16 +49,16 @@ def read_entry(
     root: Path, application: Mapping[str, Any], variables: Mapping[str, str], blame: Blame
 ) -> Entry:
     import_path = application["import_path"]
-    module_name, _, name = import_path.rpartition(":" if ":" in import_path else ".")
+    dotted, _, name = import_path.rpartition(":" if ":" in import_path else ".")
     runtime_env = application.get("runtime_env") or {}
     variables = {**variables, **(runtime_env.get("env_vars") or {})}
     folders, elsewhere = _search_path(root, runtime_env, variables)
     program = Program(folders, variables)
     try:
         # A downloaded working_dir comes first on the path, so it may hide the package's module.
-        module = None if "working_dir" in elsewhere else program.module(module_name)
+        module = None if "working_dir" in elsewhere else program.module(dotted)
         if module is None:
-            return Entry(None, [_missing_module(root, module_name, bool(elsewhere), blame)], [])
+            return Entry(None, [_missing_module(root, dotted, bool(elsewhere), blame)], [])
         value = _application(program, module, name, application.get("args") or {}, blame)
     except RecursionError:
         value = UNKNOWN
@@ -81,7 +83,7 @@ def _search_path(
                 folders += [folder, folder.parent] if key == "py_modules" else [folder]
             else:
                 elsewhere.add(key)
-    folders += [root, root / contract.CODE_DIR]
+    folders += import_folders(root)
     for entry in filter(None, variables.get("PYTHONPATH", "").split(":")):
         if (folder := in_package(root, entry)).is_relative_to(root):
             folders.append(folder)
@@ -97,28 +99,31 @@ def _application(
     if name not in module.names and not module.open:
         bound = [key for key, value in module.names.items() if isinstance(value, Application)]
         remedy = f"Add `{name} = MyDeployment.bind()` at the top level of {file}."
-        return blame(f"{file} defines no {name}", suggestion(name, bound) if bound else remedy)
+        remedy = suggestion(name, bound) if bound else remedy
+        return blame(Code.MISSING_ATTRIBUTE, f"{file} defines no {name}", remedy)
     match value := program.resolve(module.names.get(name, UNKNOWN)):
         case Application() if arguments:
             message = f"args go only to a builder function, and {name} is already an application"
-            return blame(message, f"Remove args, or write `def {name}(args)` that returns one.")
+            remedy = f"Remove args, or write `def {name}(args)` that returns one."
+            return blame(Code.INVALID_BUILDER, message, remedy)
         case Deployment() | Definition(node=ast.ClassDef()):
             kind = "deployment" if isinstance(value, Deployment) else "plain class"
             remedy = f"Name an application: `app = {name}.bind()`, with @serve.deployment on it."
-            return blame(f"{name} is a {kind}, and not an application", remedy)
+            return blame(Code.NOT_AN_APPLICATION, f"{name} is a {kind}, not an application", remedy)
         case Definition(node=ast.FunctionDef(args=signature, lineno=line)):
             parameters = [node for node in ast.walk(signature) if isinstance(node, ast.arg)]
             if len(parameters) != 1:
                 message = f"the builder {name} takes {len(parameters)} parameters, and Ray passes 1"
-                return blame(message, f"Write `def {name}(args)`.")
+                return blame(Code.INVALID_BUILDER, message, f"Write `def {name}(args)`.")
             return program.call(value, Call([copy.deepcopy(arguments)], {}, module.path, line))
     return value
 
 
 def _missing_module(root: Path, name: str, elsewhere: bool, blame: Blame) -> Finding:
     top = name.partition(".")[0]
-    compiled = (path for folder in (root, root / contract.CODE_DIR) for path in _compiled(folder))
-    modules = list(_modules(root))
+    compiled = (path for folder in import_folders(root) for path in _compiled(folder))
+    patterns = ("*.py", "*/*.py", "*/*/*.py")
+    modules = [module_name(path, root) for each in patterns for path in sorted(root.glob(each))]
     deeper = [module for module in modules if module.endswith(f".{name}")]
     meant = deeper[0] if deeper else nearest(name.removesuffix(".py"), modules)
     if top in compiled or _is_installed(top, root) or (elsewhere and meant in (None, name)):
@@ -129,8 +134,9 @@ def _missing_module(root: Path, name: str, elsewhere: bool, blame: Blame) -> Fin
     installs = (root / contract.REQUIREMENTS_FILE).is_file()
     # A requirement may hold it under any name, but hardly one so like a file of the package.
     if elsewhere or (installs and not meant):
-        return blame(f"{message}, so it must be installed", remedy, severity="warning")
-    return blame(message, remedy, tolerated=installs)
+        message += ", so it must be installed"
+        return blame(Code.MISSING_MODULE, message, remedy, severity="warning")
+    return blame(Code.MISSING_MODULE, message, remedy, tolerated=installs)
 
 
 def _compiled(folder: Path) -> list[str]:
@@ -144,13 +150,6 @@ def _is_installed(top: str, root: Path) -> bool:
     return spec is not None and "site-packages" in str(spec.origin)
 
 
-def _modules(root: Path) -> Iterator[str]:
-    for pattern in ("*.py", "*/*.py", "*/*/*.py"):
-        for path in sorted(root.glob(pattern)):
-            steps = path.relative_to(root).with_suffix("").parts
-            yield ".".join(steps).removeprefix(f"{contract.CODE_DIR}.").removesuffix(".__init__")
-
-
 def _unread(reason: str, blame: Blame) -> Finding:
     message = f"{reason}, so its deployments' names and the options in its code are not checked"
-    return blame(message, "`raydock serve` runs it.", severity="note")
+    return blame(Code.NOT_CHECKED, message, "`raydock serve` runs it.", severity="note")

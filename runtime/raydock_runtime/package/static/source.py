@@ -4,9 +4,11 @@ import ast
 import re
 import sys
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
+from raydock_runtime import contract
+from raydock_runtime.codes import Code
 from raydock_runtime.findings import Finding
 
 MAX_BYTES = 2**20
@@ -15,7 +17,20 @@ _MUTATORS = {"add", "append", "clear", "extend", "insert", "pop", "remove", "set
 _NEWER_SYNTAX = re.compile(r"^\s*(type \w|(async )?(def|class) \w+\[)|\b[rR]?[fF][rR]?[\"']")
 
 
-def find_module(name: str, folders: Iterable[Path]) -> Path | None:
+def import_folders(root: Path) -> list[Path]:
+    """The folders of a package that are always on `sys.path`."""
+    return [root, root / contract.CODE_DIR]
+
+
+def module_name(path: Path, root: Path) -> str:
+    """The name under which a file or folder of the package is imported."""
+    folder = next(filter(path.is_relative_to, reversed(import_folders(root))), path.parent)
+    return ".".join(path.relative_to(folder).parts).removesuffix(".py").removesuffix(".__init__")
+
+
+def find_module(
+    name: str, folders: Iterable[Path], exists: Callable[[Path], bool] = Path.is_file
+) -> Path | None:
     """The file that `import name` would run, given these folders as `sys.path`."""
     steps = name.split(".")
     if not all(re.fullmatch(r"[\w -]{1,200}", step) for step in steps):
@@ -23,7 +38,7 @@ def find_module(name: str, folders: Iterable[Path]) -> Path | None:
     for folder in folders:
         base = folder.joinpath(*steps)
         for path in (base / "__init__.py", base.with_name(f"{base.name}.py")):
-            if path.is_file():
+            if exists(path):
                 return path
     return None
 
@@ -31,21 +46,28 @@ def find_module(name: str, folders: Iterable[Path]) -> Path | None:
 def parse(path: Path) -> ast.Module | Finding:
     try:
         if path.stat().st_size > MAX_BYTES:
-            return Finding("note", "not checked: the file is over 1 MiB", path=path)
+            return _not_checked(path, "the file is over 1 MiB")
         with warnings.catch_warnings(action="ignore"):
             return ast.parse(path.read_bytes())
     except (RecursionError, MemoryError):
-        return Finding("note", "not checked: the code is nested too deeply", path=path)
+        return _not_checked(path, "the code is nested too deeply")
     except OSError as error:
-        return Finding("error", f"cannot be read: {error.strerror}", "Make it readable.", path)
+        message = f"cannot be read: {error.strerror}"
+        return Finding("error", message, "Make it readable.", path, code=Code.UNREADABLE_FILE)
     except (SyntaxError, ValueError) as error:
         line, cause = getattr(error, "lineno", None), getattr(error, "msg", error)
         text = getattr(error, "text", None) or ""
         if sys.version_info < (3, 13) and ("f-string" in str(cause) or _NEWER_SYNTAX.search(text)):
             message = f"not checked: this Python cannot parse it ({cause}); the image's 3.13 may"
-            return Finding("warning", message, "Run Raydock on Python 3.13 to be sure.", path, line)
-        remedy = "Mend it, and save the file as UTF-8." if not line else "Mend this line."
-        return Finding("error", f"not valid Python: {cause}", remedy, path, line or None)
+            remedy = "Run Raydock on Python 3.13 to be sure."
+            return Finding("warning", message, remedy, path, line, code=Code.NOT_CHECKED)
+        message = f"not valid Python: {cause}"
+        remedy = "Fix this line." if line else "Fix it, and save the file as UTF-8."
+        return Finding("error", message, remedy, path, line or None, code=Code.INVALID_PYTHON)
+
+
+def _not_checked(path: Path, reason: str) -> Finding:
+    return Finding("note", f"not checked: {reason}", path=path, code=Code.NOT_CHECKED)
 
 
 def volatile_names(tree: ast.AST) -> frozenset[str]:

@@ -1,13 +1,13 @@
 """The Python files of a package that its application imports, as syntax trees."""
 
 import ast
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from raydock_runtime import contract
+from raydock_runtime.codes import Code
 from raydock_runtime.findings import Finding
-from raydock_runtime.package.static.source import parse
+from raydock_runtime.package.static import source
 
 Import = ast.Import | ast.ImportFrom
 
@@ -33,35 +33,34 @@ class Module:
         first, *rest = steps(node)
         return ".".join([self._aliases.get(first, first), *rest])
 
+    def warning(self, code: Code, node: ast.stmt | ast.expr, message: str, remedy: str) -> Finding:
+        return Finding("warning", message, remedy, self.path, node.lineno, code=code)
 
-def reachable(sources: Iterable[Path], files: Mapping[str, Path]) -> Iterator[Module | Finding]:
+
+def reachable(root: Path, sources: Iterable[Path], files: set[Path]) -> Iterator[Module | Finding]:
     """`sources`, all that they import from `files`, and a finding for each that will not parse.
 
-    Training scripts, clients and tests ride along in many packages, and never run there.
+    Training scripts, clients and tests are part of many packages, and never run there.
     """
-    names = {
-        path: name.removeprefix(f"{contract.CODE_DIR}/").removesuffix(".py").replace("/", ".")
-        for name, path in files.items()
-        if name.endswith(".py")
-    }
-    paths = {name.removesuffix(".__init__"): path for path, name in names.items()}
+    folders = source.import_folders(root)
     # Each file, with whether it is sure to be imported.
     pending = [(path, True) for path in dict.fromkeys(sources)]
     seen = {path for path, _ in pending}
     for path, sure in pending:
-        tree = parse(path)
+        tree = source.parse(path)
         if isinstance(tree, Finding):
             yield (
                 replace(tree, severity="warning") if tree.severity == "error" and not sure else tree
             )
             continue
-        module = Module(path, names.get(path, "").rpartition(".")[0], tree)
+        module = Module(path, source.module_name(path.parent, root), tree)
         if not sure:
             module.unguarded.clear()
         yield module
         for node, name in module.imports:
-            for imported in filter(None, map(paths.get, prefixes(name))):
-                if imported not in seen:
+            for prefix in prefixes(name):
+                imported = source.find_module(prefix, folders, files.__contains__)
+                if imported and imported not in seen:
                     seen.add(imported)
                     pending.append((imported, node in module.unguarded))
 

@@ -7,10 +7,12 @@ from typing import Any
 
 from raydock.bundle import folder_on_top, package_folder
 from raydock.bundle.contents import IGNORE_FILE, Contents, contents
-from raydock.checks.code import code_findings
-from raydock.checks.requirements import requirement_findings
+from raydock.checks.package.code import code_findings
+from raydock.checks.package.job import job_package_findings
+from raydock.checks.package.requirements import requirement_findings
 from raydock_runtime import contract
 from raydock_runtime.batch.spec import JOB_FILE
+from raydock_runtime.codes import Code
 from raydock_runtime.findings import Finding, RaydockError
 from raydock_runtime.package import Package, read_package
 from raydock_runtime.package.fit import Demand
@@ -37,9 +39,7 @@ def check_package(
         serves = target or app or (root / contract.CONFIG_FILE).exists()
         if serves or not (root / JOB_FILE).exists():
             return _inspect_folder(root, target, app, {}, own_image=True)
-        from raydock.checks.jobs import check_job_package
-
-        return Inspection(check_job_package(root))
+        return Inspection(job_package_findings(root))
 
     return _look_inside(path, look).findings
 
@@ -66,7 +66,8 @@ def _look_inside(path: Path, look: Callable[[Path], Inspection]) -> Inspection:
         return Inspection(list(error.findings))
     except OSError as error:
         message = f"cannot read {error.filename}: {error.strerror}"
-        return Inspection([Finding("error", message, "Check the path and its permissions.", path)])
+        remedy = "Check the path and its permissions."
+        return Inspection([Finding("error", message, remedy, path, code=Code.UNREADABLE_FILE)])
 
     def shown(place: Path | None) -> Path | None:
         """A file inside an archive is named as if the archive were its folder."""
@@ -75,8 +76,8 @@ def _look_inside(path: Path, look: Callable[[Path], Inspection]) -> Inspection:
     findings = [replace(finding, path=shown(finding.path)) for finding in inspection.findings]
     if top := folder_on_top(path, root):
         message = f"the archive has {top}/ on top, where the container expects its files"
-        remedy = "A deploy from this path mends that. For S3, use `raydock package` on it."
-        findings.append(Finding("warning", message, remedy, path))
+        remedy = "A deploy from this path fixes that. For S3, use `raydock package` on it."
+        findings.append(Finding("warning", message, remedy, path, code=Code.NESTED_ARCHIVE))
     demands = [replace(demand, path=shown(demand.path)) for demand in inspection.demands]
     return replace(inspection, findings=in_order(findings), demands=demands)
 
@@ -98,7 +99,8 @@ def _inspect_folder(
         findings += _image_findings(package, shipped)
     else:
         # Its Ray may be an older one, which still reads what today's ignores.
-        findings = [replace(f, severity="warning") if f.tolerated else f for f in findings]
+        harmless = (Code.IGNORED_KEY, Code.REPEATED_KEY)
+        findings = [replace(f, severity="warning") if f.code in harmless else f for f in findings]
     return Inspection(findings, list(package.demands), package.config, package.config_path)
 
 
@@ -109,8 +111,7 @@ def in_order(findings: Iterable[Finding]) -> list[Finding]:
 def _image_findings(package: Package, shipped: Contents) -> Iterator[Finding]:
     yield from code_findings(package, shipped.files)
     if package.requirements:
-        files = set(shipped.files.values())
-        yield from requirement_findings(package.requirements, package.root, files)
+        yield from requirement_findings(package.root, set(shipped.files.values()))
 
 
 def _file_findings(package: Package, shipped: Contents) -> Iterator[Finding]:
@@ -118,17 +119,19 @@ def _file_findings(package: Package, shipped: Contents) -> Iterator[Finding]:
     for needed in filter(None, (package.config_path, package.requirements, *package.sources)):
         if needed.is_relative_to(package.root) and needed not in files:
             message = "the application needs this file, but the archive leaves it out"
-            yield Finding("error", message, f"Take it out of {IGNORE_FILE}.", needed)
+            remedy = f"Take it out of {IGNORE_FILE}."
+            yield Finding("error", message, remedy, needed, code=Code.NEEDED_FILE_IGNORED)
 
     if package.requirements is None:
         for name, path in shipped.files.items():
             if name.lower().removeprefix("code/") in ("requirements.txt", "requirement.txt"):
                 remedy = f"To have it installed, make it {contract.REQUIREMENTS_FILE}."
-                yield Finding("warning", f"the container does not install {name}", remedy, path)
+                message = f"the container does not install {name}"
+                yield Finding("warning", message, remedy, path, code=Code.MISPLACED_REQUIREMENTS)
 
     for path in files:
         small = path.stat().st_size < _LFS_POINTER_BYTES
         if small and path.read_bytes().startswith(_LFS_POINTER):
             message = "this is a Git LFS pointer, and not the file that it stands for"
             remedy = f"Run `git lfs pull`, or list it in {IGNORE_FILE}."
-            yield Finding("warning", message, remedy, path)
+            yield Finding("warning", message, remedy, path, code=Code.GIT_LFS_POINTER)

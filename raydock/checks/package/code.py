@@ -8,9 +8,10 @@ from pathlib import Path
 
 from packaging.utils import canonicalize_name
 
-from raydock.checks.modules import Module, prefixes, reachable, steps
+from raydock.checks.package.modules import Module, prefixes, reachable, steps
 from raydock_images import pinned_versions
 from raydock_runtime import contract
+from raydock_runtime.codes import Code
 from raydock_runtime.findings import Finding
 from raydock_runtime.package import Package
 from raydock_runtime.package.static.entry import OTHER_CODE
@@ -51,7 +52,7 @@ _Function = ast.FunctionDef | ast.AsyncFunctionDef
 
 def code_findings(package: Package, files: Mapping[str, Path]) -> Iterator[Finding]:
     """For the application's own files, and those that they import from the package."""
-    found = list(reachable(package.sources, files))
+    found = list(reachable(package.root, package.sources, set(files.values())))
     yield from (finding for finding in found if isinstance(finding, Finding))
     modules = [module for module in found if isinstance(module, Module)]
     deployments = {node.name for module in modules for node in _deployments(module)}
@@ -86,7 +87,8 @@ def _gone_apis(module: Module, deployments: set[str]) -> Iterator[Finding]:
             elif node.attr in GONE_METHODS and owner in deployments and set(between) <= {"options"}:
                 uses.append((node, f"{owner}.{node.attr}()", GONE_METHODS[node.attr]))
     for node, name, remedy in uses:
-        finding = Finding("warning", f"{name} is gone from Ray", remedy, module.path, node.lineno)
+        message = f"{name} is gone from Ray"
+        finding = module.warning(Code.REMOVED_RAY_API, node, message, remedy)
         yield replace(finding, severity="error") if node in module.unguarded else finding
 
 
@@ -102,7 +104,7 @@ def _blocking_gets(module: Module) -> Iterator[Finding]:
             if any(c[0] == "self" and c[-1] == "remote" and c[1] in handles for c in chains):
                 gets = (call for call in calls if module.dotted(call.func) == "ray.get")
                 yield from (
-                    Finding("warning", message, remedy, module.path, g.lineno) for g in gets
+                    module.warning(Code.RAY_GET_ON_HANDLE, g, message, remedy) for g in gets
                 )
 
 
@@ -127,4 +129,4 @@ def _missing_imports(modules: list[Module], files: Mapping[str, Path]) -> Iterat
             top = name.partition(".")[0]
             if node in module.unguarded and top not in known and canonicalize_name(top) not in held:
                 message = f"{top} is neither in the package nor in the image"
-                yield Finding("warning", message, remedy, module.path, node.lineno)
+                yield module.warning(Code.MISSING_IMPORT, node, message, remedy)

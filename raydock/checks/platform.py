@@ -2,17 +2,18 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 from raydock import catalog
-from raydock.environment.drivers import driver_mismatch
+from raydock.checks.drivers import driver_mismatch
+from raydock.checks.problems import Problem
 from raydock.environment.jobs import Job
 from raydock.environment.model import Environment
 from raydock.environment.services import Ec2Service, SageMakerService, Service
 from raydock.environment.variables import OWN_PREFIX, container_variables
 from raydock.host_settings import quote
 from raydock_runtime import contract
-from raydock_runtime.findings import RaydockError, Severity
+from raydock_runtime.codes import Code
+from raydock_runtime.findings import RaydockError
 
 SAGEMAKER_VARIABLES = 100
 SAGEMAKER_VARIABLE_BYTES = 1024
@@ -33,17 +34,9 @@ _MANAGED = {
         "Remove it: the platform expects the usual address, port and folder.",
     ),
 }
+_USE_A_FILE = "Move long settings into a file in the package."
 _SECRET_NAME = re.compile(r"^HF_TOKEN$|PASSWORD$|SECRET$|(API|ACCESS|AUTH|HUB)_(KEY|TOKEN)$")
 _PLACEHOLDER = re.compile(r"\{\{resolve:|[$#]\{Token\[")
-
-
-@dataclass(frozen=True)
-class Problem:
-    # The keys that lead to it from the service's own entry.
-    key: tuple[str, ...]
-    message: str
-    remedy: str
-    severity: Severity = "error"
 
 
 def platform_problems(environment: Environment, name: str) -> list[Problem]:
@@ -51,7 +44,8 @@ def platform_problems(environment: Environment, name: str) -> list[Problem]:
     problems = [*variable_problems(service), *_image_problems(environment, service)]
     if service.package_is_remote and not service.package.endswith((".gz", ".tgz", "/")):
         message = f"{service.package} is taken for a gzipped tar archive"
-        problems.append(Problem(("package",), message, "End a folder's URI with /.", "warning"))
+        code, remedy = Code.AMBIGUOUS_PACKAGE_URI, "End a folder's URI with /."
+        problems.append(Problem(code, ("package",), message, remedy, "warning"))
     if wrong_type := _type_problem(service):
         return [wrong_type, *problems]
     if isinstance(service, SageMakerService):
@@ -65,29 +59,31 @@ def _type_problem(service: Service) -> Problem | None:
     try:
         catalog.instance(spelt)
     except RaydockError as error:
-        [finding] = error.findings
-        return Problem(("instance_type",), finding.message, finding.remedy)
+        return Problem.of(error.findings[0], Code.UNKNOWN_INSTANCE_TYPE, "instance_type")
     if spelt == service.instance_type:
         return None
     message = f"{service.instance_type} is not how `target: {service.target}` names a type"
-    return Problem(("instance_type",), message, f"Use {spelt}.")
+    return Problem(Code.UNKNOWN_INSTANCE_TYPE, ("instance_type",), message, f"Use {spelt}.")
 
 
 def variable_problems(entry: Service | Job) -> Iterator[Problem]:
     for key, value in entry.env.items():
-        where = ("env", key)
+        where, reserved = ("env", key), f"{key} is Raydock's to set"
         if key in _MANAGED and (key, value) != (contract.HTTP_HOST, "0.0.0.0"):
-            yield Problem(where, f"{key} is Raydock's to set", _MANAGED[key])
+            yield Problem(Code.RESERVED_VARIABLE, where, reserved, _MANAGED[key])
         elif key.startswith(contract.SECRET_PREFIX):
-            yield Problem(where, f"{key} is Raydock's to set", "Use the `secrets` key.")
+            yield Problem(Code.RESERVED_VARIABLE, where, reserved, "Use the `secrets` key.")
         elif key in entry.secrets:
-            yield Problem(where, f"{key} is under both env and secrets", "Keep one of them.")
+            message = f"{key} is under both env and secrets"
+            yield Problem(Code.REPEATED_VARIABLE, where, message, "Keep one of them.")
         elif placeholder := _PLACEHOLDER.search(value):
             message = f"{key} holds {placeholder[0]}, which the deploy would replace"
-            yield Problem(where, message, "Write the value itself, or use the `secrets` key.")
+            remedy = "Write the value itself, or use the `secrets` key."
+            yield Problem(Code.PLACEHOLDER_IN_VARIABLE, where, message, remedy)
         elif _SECRET_NAME.search(key):
             message = f"{key} looks like a secret, and env is readable in the template"
-            yield Problem(where, message, "Name it under `secrets` instead.", "warning")
+            remedy = "Name it under `secrets` instead."
+            yield Problem(Code.SECRET_IN_ENV, where, message, remedy, "warning")
 
 
 def _image_problems(environment: Environment, service: Service) -> Iterator[Problem]:
@@ -97,9 +93,12 @@ def _image_problems(environment: Environment, service: Service) -> Iterator[Prob
     ours += [(key,) for key in ("cpu_only", "secrets") if getattr(service, key)]
     for key in ours:
         message = f"{key[-1]} needs Raydock's runtime, which a prebuilt image may not have"
-        yield Problem(key, message, f"Remove {key[-1]}, or remove `image`.")
+        yield Problem(
+            Code.NEEDS_RAYDOCK_IMAGE, key, message, f"Remove {key[-1]}, or remove `image`."
+        )
     if isinstance(service, SageMakerService) and f".ecr.{environment.region}." not in service.image:
         yield Problem(
+            Code.IMAGE_IN_OTHER_REGION,
             ("image",),
             f"SageMaker pulls only from a private ECR repository in {environment.region}",
             "Copy the image to one, or use its URI for that region.",
@@ -110,24 +109,25 @@ def _endpoint_problems(
     environment: Environment, name: str, service: SageMakerService
 ) -> Iterator[Problem]:
     if mismatch := driver_mismatch(service):
-        yield Problem(("inference_ami" if service.inference_ami else "instance_type",), *mismatch)
+        key = "inference_ami" if service.inference_ami else "instance_type"
+        yield Problem(Code.DRIVER_MISMATCH, (key,), *mismatch)
     if service.instances.scales and catalog.instance(service.instance_type).burstable:
         message = f"SageMaker cannot scale {service.instance_type}, a burstable type"
-        yield Problem(("instances",), message, "Give a number, or use a type such as ml.m5.large.")
+        remedy = "Give a number, or use a type such as ml.m5.large."
+        yield Problem(Code.BURSTABLE_INSTANCE, ("instances",), message, remedy)
 
     variables = container_variables(environment, name)
-    remedy = "Move long settings into a file in the package."
     for key, value in variables.items():
         if (size := max(len(key), len(value.encode()))) > SAGEMAKER_VARIABLE_BYTES:
             message = f"{key} has {size} bytes, and SageMaker allows {SAGEMAKER_VARIABLE_BYTES}"
-            yield Problem(("env", key), message, remedy)
+            yield Problem(Code.VARIABLES_TOO_LARGE, ("env", key), message, _USE_A_FILE)
     total = sum(len(key) + len(value.encode()) for key, value in variables.items())
     if len(variables) > SAGEMAKER_VARIABLES or total > SAGEMAKER_TOTAL_BYTES:
         message = (
             f"the container has {len(variables)} variables of {total} bytes in all, and SageMaker "
             f"allows {SAGEMAKER_VARIABLES} of {SAGEMAKER_TOTAL_BYTES}"
         )
-        yield Problem(("env",), message, remedy)
+        yield Problem(Code.VARIABLES_TOO_LARGE, ("env",), message, _USE_A_FILE)
 
 
 def _host_problems(environment: Environment, name: str, service: Ec2Service) -> Iterator[Problem]:
@@ -135,33 +135,31 @@ def _host_problems(environment: Environment, name: str, service: Ec2Service) -> 
     words += [service.package, service.app or "", service.image or ""]
     if (size := len(" ".join(map(quote, words)))) > HOST_SETTINGS_BYTES:
         message = f"the settings take {size} bytes of user-data, which has {HOST_SETTINGS_BYTES}"
-        yield Problem(("env",), message, "Move long settings into a file in the package.")
+        yield Problem(Code.VARIABLES_TOO_LARGE, ("env",), message, _USE_A_FILE)
     if catalog.instance(service.instance_type).gpus and service.disk_gb < GPU_DISK_GB:
         message = f"the driver AMI and the CUDA image do not fit in {service.disk_gb} GiB"
-        yield Problem(("disk_gb",), message, f"Use {GPU_DISK_GB} or more.")
+        yield Problem(Code.DISK_TOO_SMALL, ("disk_gb",), message, f"Use {GPU_DISK_GB} or more.")
     if unplaced := placement_problem(environment, service.instance_type):
         yield unplaced
     elif service.instances.max > 1:
         vpc = environment.vpc
         if len(vpc.subnets if vpc else environment.network_zones()) < 2:
             remedy = "List another under vpc.subnets or zones, or keep to one host."
-            yield Problem(("instances",), "a load balancer needs two zones", remedy)
+            message = "a load balancer needs two zones"
+            yield Problem(Code.TOO_FEW_ZONES, ("instances",), message, remedy)
 
 
 def placement_problem(environment: Environment, instance_type: str) -> Problem | None:
     """Why the VPC that Raydock makes has no subnet for a host or job of this type, if so."""
     if environment.vpc or environment.network_zones(instance_type):
         return None
-    if not environment.network_zones():
+    if not (zones := environment.network_zones()):
         message = f"Raydock does not know the zones of {environment.region}"
-        return Problem(
-            ("instance_type",), message, "List their IDs under `zones`, or give a `vpc`."
-        )
-    return Problem(
-        ("instance_type",),
-        f"none of the zones {', '.join(environment.network_zones())} offers {instance_type}",
-        "Choose another type or region. If AWS offers it there by now, give a `vpc`.",
-    )
+        remedy = "List their IDs under `zones`, or give a `vpc`."
+    else:
+        message = f"none of the zones {', '.join(zones)} offers {instance_type}"
+        remedy = "Choose another type or region. If AWS offers it there by now, give a `vpc`."
+    return Problem(Code.NO_ZONE, ("instance_type",), message, remedy)
 
 
 def _exposure_problems(service: Ec2Service) -> Iterator[Problem]:
@@ -169,7 +167,8 @@ def _exposure_problems(service: Ec2Service) -> Iterator[Problem]:
         if service.instances.max > 1 and addresses.is_global and addresses.prefixlen:
             message = f"the load balancer is internal, so {addresses} cannot reach it"
             remedy = "Call it from the VPC or a network joined to it, or forward its port."
-            yield Problem(("allow_from",), message, remedy, "warning")
+            yield Problem(Code.UNREACHABLE_RANGE, ("allow_from",), message, remedy, "warning")
         elif addresses.prefixlen == 0:
             message = f"{addresses} admits everyone, and Ray Serve has no authentication"
-            yield Problem(("allow_from",), message, "Name the callers' ranges.", "warning")
+            remedy = "Name the callers' ranges."
+            yield Problem(Code.OPEN_TO_EVERYONE, ("allow_from",), message, remedy, "warning")

@@ -1,0 +1,33 @@
+"""Whether the driver of a SageMaker host AMI can run the image's CUDA and the GPU."""
+
+from raydock import catalog
+from raydock.environment import SageMakerService
+from raydock.environment.drivers import CUDA_12_AMI, CUDA_13_AMI, cuda_major, inference_ami
+
+# These need driver 570 or later, which only the CUDA 13 AMI has.
+BLACKWELL_GPUS = ("B200", "B300", "RTX-PRO-4500", "RTX-PRO-6000")
+
+
+def driver_mismatch(service: SageMakerService) -> tuple[str, str] | None:
+    """Why the service's AMI cannot work and what to do, if it cannot."""
+    ami, cuda = inference_ami(service), cuda_major(service)
+    gpu = catalog.instance(service.instance_type).accelerator_type
+    if service.inference_ami and ami is None:
+        return f"{service.instance_type} has no GPU, so takes no AMI", "Remove inference_ami."
+    if ami == CUDA_13_AMI:
+        if cuda and cuda < 13:
+            return (
+                f"a CUDA {cuda} Ray image is known to hang, with no log, on {ami}",
+                f"Remove inference_ami, to get {CUDA_12_AMI}.",
+            )
+    elif ami and cuda and cuda >= 13:
+        return (
+            f"a CUDA {cuda} image needs driver 580, and {ami} has an older one",
+            f"Remove inference_ami, to get {CUDA_13_AMI}.",
+        )
+    elif gpu in BLACKWELL_GPUS:
+        return (
+            f"the driver of {ami} is too old for the {gpu} of {service.instance_type}",
+            f"Use a CUDA 13 `image` with {CUDA_13_AMI}, another type, or `target: ec2`.",
+        )
+    return None

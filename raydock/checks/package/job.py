@@ -1,0 +1,51 @@
+"""A batch job's package: its job.yaml, and the functions that this names."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from raydock.bundle.contents import IGNORE_FILE, contents
+from raydock_runtime.batch.spec import JOB_FILE, JobSpec, parse_spec, read_job_file
+from raydock_runtime.codes import Code
+from raydock_runtime.documents.document import Document
+from raydock_runtime.documents.spelling import suggestion
+from raydock_runtime.findings import Finding
+from raydock_runtime.package.static import source
+
+
+def job_package_findings(root: Path) -> list[Finding]:
+    """The findings that hold on any machine. Raises `RaydockError` for a bad job.yaml."""
+    document = read_job_file(root)
+    return list(job_findings(root, document, parse_spec(document)))
+
+
+def job_findings(root: Path, document: Document, spec: JobSpec) -> Iterator[Finding]:
+    shipped = contents(root)
+    yield from (*document.findings, *shipped.findings)
+    if JOB_FILE not in shipped.files:
+        message = "the archive leaves this file out"
+        yield document.finding(Code.NEEDED_FILE_IGNORED, (), message, f"See {IGNORE_FILE}.")
+    files = set(shipped.files.values())
+    for key, reference in (("preprocess", spec.preprocess), ("postprocess", spec.postprocess)):
+        if reference:
+            yield from _function_findings(document, key, reference, root, files)
+
+
+def _function_findings(
+    document: Document, key: str, reference: str, root: Path, shipped: set[Path]
+) -> Iterator[Finding]:
+    """The module is read and not imported, since its libraries may be in the image alone."""
+    module, _, function = reference.partition(":")
+    path = source.find_module(module, source.import_folders(root), shipped.__contains__)
+    if path is None:
+        message = f"the package holds no {module.replace('.', '/')}.py"
+        remedy = f"Add it, and keep it out of {IGNORE_FILE}."
+        yield document.finding(Code.MISSING_MODULE, (key,), message, remedy)
+    elif isinstance(tree := source.parse(path), Finding):
+        yield tree
+    elif not source.makes_names_dynamically(tree):
+        names = list(dict.fromkeys(source.bound_names(tree)))
+        if function not in names and "*" not in names:
+            message = f"{path.relative_to(root)} does not define {function}"
+            yield document.finding(
+                Code.MISSING_ATTRIBUTE, (key,), message, suggestion(function, names)
+            )

@@ -1,0 +1,91 @@
+"""The code of each kind of finding, with its meaning. A message may be reworded; a code stays."""
+
+from enum import Enum, unique
+
+
+@unique
+class Code(Enum):
+    """`Code.TOO_FEW_GPUS` is shown as too-few-gpus. `make references` lists them in the docs."""
+
+    # YAML files
+    UNREADABLE_FILE = "A file or folder cannot be read."
+    INVALID_YAML = "The file is not one YAML mapping in UTF-8."
+    YAML_TOO_LARGE = "The file is over 1 MiB, 64 levels or 100,000 values, counting aliases."
+    LOOKALIKE_CHARACTER = "A curly quote, no-break space, long dash or Markdown fence is in YAML."
+    REPEATED_KEY = "A key appears twice, so the first value is lost."
+    UNKNOWN_KEY = "A key or a deployment's option is misspelt, renamed or misplaced."
+    IGNORED_KEY = "Ray does not know this key, and would ignore it silently."
+    MISSING_KEY = "A required key is missing."
+    INVALID_VALUE = "A value has the wrong type, is out of range, or conflicts with another."
+
+    # A package's config and code
+    MISSING_PACKAGE = "The package does not exist, or is empty."
+    MISSING_CONFIG = "The package has no `config.yaml` or `job.yaml`."
+    MISNAMED_CONFIG = "`config.yml` is read in place of `config.yaml`."
+    OLD_CONFIG_FORMAT = "The config has Ray's old single-application form."
+    MISSING_MODULE = "The module that the config names is not in the package."
+    MISSING_ATTRIBUTE = "The module does not define the application or function that is named."
+    NOT_AN_APPLICATION = "The import path names a class, not the result of its `.bind()`."
+    INVALID_BUILDER = "There are `args` but no builder, or the builder does not take one argument."
+    UNKNOWN_DEPLOYMENT = "The config names a deployment that the application does not have."
+    REPLACED_ACTOR_OPTIONS = "The config's `ray_actor_options` drops some that the code sets."
+    BATCH_CANNOT_FILL = "`max_batch_size` is above `max_ongoing_requests`."
+    INVALID_PYTHON = "A file that the application imports has a syntax error."
+    REMOVED_RAY_API = "The code uses an API that Ray has removed, such as `get_handle`."
+    RAY_GET_ON_HANDLE = "The code calls `ray.get` on the result of a deployment's handle."
+    MISSING_IMPORT = "Neither the package nor the image has this module, and nothing installs it."
+    NOT_CHECKED = "Something could not be read, or is known only when the code runs."
+
+    # Requirements
+    INVALID_REQUIREMENT = "A line of a requirements file does not parse."
+    MISSING_REQUIREMENT_FILE = "A requirements file names a file that is not in the package."
+    CONFLICTS_WITH_RAY = "A requirement asks for another Ray, or a version that Ray cannot use."
+    REPLACES_IMAGE_LIBRARY = "A requirement replaces a library of the image with another version."
+    MISPLACED_REQUIREMENTS = "A requirements file is not at `code/requirements.txt`."
+
+    # The archive
+    NEEDED_FILE_IGNORED = "The archive leaves out a file that the application needs."
+    SECRET_FILE_IGNORED = "The archive leaves out a `.env` file."
+    INVALID_IGNORE_FILE = "`.raydockignore` is not UTF-8, or has a bad pattern."
+    BROKEN_LINK = "A symbolic link points at nothing, or at a folder that contains it."
+    GIT_LFS_POINTER = "A file is a Git LFS pointer, not the real file."
+    INVALID_ARCHIVE = "The archive is damaged, not tar, too large, or has a path outside itself."
+    NESTED_ARCHIVE = "The archive has one folder on top, where the container expects its files."
+    UNWRITABLE_ARCHIVE = "The archive cannot be written."
+
+    # Whether it fits the machine
+    TOO_FEW_GPUS = "The replicas need more GPUs than there are. Three of 0.6 need three."
+    TOO_FEW_CPUS = "The replicas reserve more CPUs than the machine has."
+    TOO_LITTLE_MEMORY = "The replicas reserve more `memory` than the machine has."
+    WRONG_ACCELERATOR = "`accelerator_type` is not the machine's GPU."
+    NEEDS_MORE_NODES = "`max_replicas_per_node` or `STRICT_SPREAD` needs a second node."
+    MAX_REPLICAS_TOO_HIGH = "The first replicas fit, but `max_replicas` of them do not."
+    CUSTOM_RESOURCE = "A deployment asks for a custom resource that Raydock does not declare."
+    UNUSED_GPU = "The instance has a GPU that nothing uses."
+
+    # The environment, and AWS's limits
+    MISSING_ENVIRONMENT = "There is no environment file of this name."
+    DUPLICATE_ENVIRONMENT = "Two files define the same environment."
+    UNKNOWN_INSTANCE_TYPE = "The instance type does not exist, or has the wrong prefix."
+    BURSTABLE_INSTANCE = "SageMaker cannot scale a burstable type, and AWS Batch cannot run one."
+    NO_ZONE = "No known zone of the region offers the instance type."
+    TOO_FEW_ZONES = "A load balancer needs two zones."
+    DISK_TOO_SMALL = "`disk_gb` is too small for the driver AMI and the CUDA image."
+    DRIVER_MISMATCH = "SageMaker's host AMI does not suit the image's CUDA or the GPU."
+    IMAGE_IN_OTHER_REGION = "SageMaker pulls an image only from ECR in its own region."
+    NEEDS_RAYDOCK_IMAGE = "A setting needs Raydock's runtime, but `image` names another image."
+    RESERVED_VARIABLE = "`env` or `secrets` sets a variable that Raydock or AWS sets."
+    REPEATED_VARIABLE = "A variable is under both `env` and `secrets`."
+    PLACEHOLDER_IN_VARIABLE = "A value has text that CloudFormation or the CDK would replace."
+    SECRET_IN_ENV = "A variable under `env` looks like a secret."
+    VARIABLES_TOO_LARGE = "The variables are over SageMaker's limits, or those of EC2 user data."
+    AMBIGUOUS_PACKAGE_URI = "An S3 package's URI ends in neither `.gz`, `.tgz` nor `/`."
+    UNREACHABLE_RANGE = "`allow_from` has a public range, but the load balancer is internal."
+    OPEN_TO_EVERYONE = "`allow_from` admits every address."
+    APP_IGNORED = "On SageMaker, `config.yaml` wins over `app`."
+    HTTP_SETTING = "An HTTP option is refused or overridden, or `/invocations` has no application."
+    MISSING_API_KEY = "Nothing sets the variable that a job's `api_key_env` names."
+    NO_READ_ACCESS = "A job's `model` or `lora` is in S3, but not listed under `read`."
+
+    def __str__(self) -> str:
+        return self.name.lower().replace("_", "-")
