@@ -169,3 +169,22 @@ def test_checking_the_projects_environments_loads_no_model_library_and_opens_no_
     """
     done = subprocess.run([sys.executable, "-c", program], cwd=CHECKOUT, capture_output=True)
     assert (done.returncode, done.stdout.split()) == (0, []), done.stderr
+
+
+def test_another_image_excuses_a_key_that_ray_ignores_but_not_a_mistake_in_code(project, raydock):
+    image = service_with("image: 111122223333.dkr.ecr.us-west-2.amazonaws.com/mine:1")
+    project(image, config=config_with("max_concurrent_queries: 8"), code="class Model\n")
+    findings = json.loads(raydock("check", "--json").stdout)["findings"]
+    assert [(f["severity"], f["code"]) for f in findings] == [
+        ("warning", "ignored-key"),
+        ("error", "invalid-python"),
+    ]
+
+
+def test_every_variable_that_the_runtime_refuses_is_named_at_its_own_line(project, raydock):
+    project(service_with("env:\n  RAYDOCK_NUM_CPUS: many\n  RAYDOCK_REPLAY: maybe"))
+    findings = json.loads(raydock("check", "--json").stdout)["findings"]
+    assert [(f["line"], f["code"]) for f in findings] == [
+        (8, "invalid-value"),
+        (9, "invalid-value"),
+    ]

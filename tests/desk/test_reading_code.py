@@ -252,9 +252,11 @@ def test_the_configs_actor_options_replace_all_of_the_decorators(package):
         (CONFIG, decorated("num_replicas=0"), "greater than 0"),
     ],
 )
-def test_what_would_fail_the_import_is_one_error(package, config, code, words):
+def test_what_would_fail_the_import_is_one_error_that_a_container_leaves_to_ray(
+    package, config, code, words
+):
     [finding] = read_package(package(config, code)).findings
-    assert (finding.severity, finding.tolerated) == ("error", False)
+    assert (finding.severity, finding.tolerated) == ("error", True)
     assert finding.line
     assert words in str(finding)
 

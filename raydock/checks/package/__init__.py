@@ -15,7 +15,7 @@ from raydock_runtime.batch.spec import JOB_FILE
 from raydock_runtime.codes import Code
 from raydock_runtime.findings import Finding, RaydockError
 from raydock_runtime.package import Package, read_package
-from raydock_runtime.package.fit import Demand
+from raydock_runtime.package.demand import Demand
 
 _LFS_POINTER = b"version https://git-lfs."
 _LFS_POINTER_BYTES = 1024

@@ -8,7 +8,7 @@ from typing import Any
 from raydock_runtime import contract
 from raydock_runtime.documents.document import Document, read_document
 from raydock_runtime.findings import Finding, RaydockError
-from raydock_runtime.package.fit import Demand
+from raydock_runtime.package.demand import Demand
 from raydock_runtime.package.static.entry import read_entry
 from raydock_runtime.package.target import choose_target
 
@@ -18,7 +18,7 @@ __all__ = ["Package", "read_package"]
 @dataclass(frozen=True)
 class Package:
     root: Path
-    # A multi-application Serve config. It is fit to deploy unless an error is not `tolerated`.
+    # A multi-application Serve config. It can be deployed unless a finding `is_fatal`.
     config: dict[str, Any]
     config_path: Path | None
     requirements: Path | None
@@ -37,6 +37,8 @@ def read_package(
     variables: Mapping[str, str] | None = None,
 ) -> Package:
     """Reads the package at `root`. The user's mistakes come back as findings.
+
+    Only a mistake in the config itself is fatal. Any error that rests on the code is `tolerated`.
 
     `target` (module:app, or a config file) wins over config.yaml, which wins over `fallback_app`.
     `variables` are those that the model's code will see. The first call imports `ray.serve`,
@@ -57,15 +59,19 @@ def read_package(
         return Package(root, {"applications": []}, None, requirements, (), error.findings)
 
     mistakes = list(config.config_findings(document))
+    if not any(mistake.is_fatal for mistake in mistakes):
+        mistakes += config.amount_findings(document)
     found = [*findings, *document.findings, *mistakes]
     read = list(_applications(root, document, mistakes, variables or {}))
+    # Code can do more than any reading of it foresees, so in a container Ray has the last word.
+    found += [replace(f, tolerated=f.severity == "error") for f in read if isinstance(f, Finding)]
     return Package(
         root=root,
         config=config.deployable(document),
         config_path=chosen if isinstance(chosen, Path) else None,
         requirements=requirements,
         demands=tuple(item for item in read if isinstance(item, Demand)),
-        findings=tuple(dict.fromkeys([*found, *(f for f in read if isinstance(f, Finding))])),
+        findings=tuple(dict.fromkeys(found)),
         sources=tuple(item for item in read if isinstance(item, Path)),
     )
 

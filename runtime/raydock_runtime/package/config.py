@@ -17,6 +17,7 @@ from raydock_runtime.documents.document import Document, Location
 from raydock_runtime.documents.spelling import nearest
 from raydock_runtime.documents.validation import validate
 from raydock_runtime.findings import Finding
+from raydock_runtime.package.demand import demand_or_error
 from raydock_runtime.package.static.values import UNKNOWN, parts
 
 _ADDRESS = ("host", "port")
@@ -88,9 +89,19 @@ def config_findings(document: Document) -> Iterator[Finding]:
     for at, application in applications(replace(document, data=data)):
         yield from _replace_bare_deployments(document, application, at)
         yield from _application_findings(document, application, at)
-    yield from schema_findings(
-        document, ServeApplicationSchema if single else ServeDeploySchema, data, ()
-    )
+    schema = ServeApplicationSchema if single else ServeDeploySchema
+    yield from schema_findings(document, schema, data, ())
+
+
+def amount_findings(document: Document) -> Iterator[Finding]:
+    """Ray's schemas let `.inf` through. For a config that has passed them."""
+    for at, application in applications(document):
+        for place, options in deployments(application, at):
+            line = document.line((*place, "ray_actor_options"))
+            if isinstance(
+                found := demand_or_error(options["name"], options, document.path, line), Finding
+            ):
+                yield found
 
 
 def schema_findings(

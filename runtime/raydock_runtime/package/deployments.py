@@ -10,7 +10,7 @@ from raydock_runtime.documents.document import Document, Location
 from raydock_runtime.documents.spelling import nearest, suggestion
 from raydock_runtime.findings import Finding
 from raydock_runtime.package import config
-from raydock_runtime.package.fit import Demand
+from raydock_runtime.package.demand import Demand
 from raydock_runtime.package.options import code_findings, least_demand, merged
 from raydock_runtime.package.static.calls import SIZING
 from raydock_runtime.package.static.values import (

@@ -15,7 +15,7 @@ from raydock_runtime.documents.spelling import suggestion
 from raydock_runtime.documents.validation import RENAMED
 from raydock_runtime.findings import Finding
 from raydock_runtime.package import config
-from raydock_runtime.package.fit import Demand
+from raydock_runtime.package.demand import Demand, demand_or_error
 from raydock_runtime.package.static.calls import SIZING
 from raydock_runtime.package.static.values import UNKNOWN, Layer, is_plain
 
@@ -82,14 +82,7 @@ def least_demand(name: str, layers: tuple[Layer, ...]) -> Iterator[Demand | Find
     """Takes the least for each value that is not known, so that no doubt becomes an error."""
     options = merged(layers)
     unknown = list(_unknown_keys(options))
-    path, line = _asker(layers)
-    try:
-        yield Demand.from_options(name, _least(options, unknown), path, line)
-    except (TypeError, ValueError) as error:
-        message = f"{name} asks for an amount that is not a number: {error}"
-        yield Finding(
-            "error", message, "Write a plain number.", path, line, code=Code.INVALID_VALUE
-        )
+    yield demand_or_error(name, _least(options, unknown), *_asker(layers))
     # Where the code was not read at all, a note has said so already.
     if unknown and layers[0].line:
         message = f"only running the code gives {name}'s {', '.join(unknown)}"

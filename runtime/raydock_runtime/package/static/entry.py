@@ -27,7 +27,7 @@ from raydock_runtime.package.static.values import (
 OTHER_CODE = {"working_dir", "py_modules", "pip", "uv", "conda", "container", "image_uri"}
 
 # Makes a finding, from a code, a message and a remedy, at the line of the import path.
-Blame = Callable[..., Finding]
+Reporter = Callable[..., Finding]
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ def in_package(root: Path, path: str) -> Path:
 
 
 def read_entry(
-    root: Path, application: Mapping[str, Any], variables: Mapping[str, str], blame: Blame
+    root: Path, application: Mapping[str, Any], variables: Mapping[str, str], report: Reporter
 ) -> Entry:
     import_path = application["import_path"]
     dotted, _, name = import_path.rpartition(":" if ":" in import_path else ".")
@@ -58,15 +58,16 @@ def read_entry(
         # A downloaded working_dir comes first on the path, so it may hide the package's module.
         module = None if "working_dir" in elsewhere else program.module(dotted)
         if module is None:
-            return Entry(None, [_missing_module(root, dotted, bool(elsewhere), blame)], [])
-        value = _application(program, module, name, application.get("args") or {}, blame)
-    except RecursionError:
+            return Entry(None, [_missing_module(root, dotted, bool(elsewhere), report)], [])
+        value = _application(program, module, name, application.get("args") or {}, report)
+    except Exception:
+        # Too many steps, or code so unusual that it breaks the reading. Neither makes it invalid.
         value = UNKNOWN
     if isinstance(value, Application):
         return Entry(value, program.findings, program.sources())
     if isinstance(value, Finding):
         return Entry(None, [*program.findings, value], program.sources())
-    unread = _unread(f"only running the code tells what {name} is", blame)
+    unread = _unread(f"only running the code tells what {name} is", report)
     return Entry(None, program.findings or [unread], program.sources())
 
 
@@ -85,7 +86,8 @@ def _search_path(
                 elsewhere.add(key)
     folders += import_folders(root)
     for entry in filter(None, variables.get("PYTHONPATH", "").split(":")):
-        if (folder := in_package(root, entry)).is_relative_to(root):
+        # A file on the path is a zip archive.
+        if (folder := in_package(root, entry)).is_relative_to(root) and not folder.is_file():
             folders.append(folder)
         else:
             elsewhere.add("PYTHONPATH")
@@ -93,33 +95,35 @@ def _search_path(
 
 
 def _application(
-    program: Program, module: Scope, name: str, arguments: dict[str, Any], blame: Blame
+    program: Program, module: Scope, name: str, arguments: dict[str, Any], report: Reporter
 ) -> Any:
     file = module.path.name
     if name not in module.names and not module.open:
         bound = [key for key, value in module.names.items() if isinstance(value, Application)]
         remedy = f"Add `{name} = MyDeployment.bind()` at the top level of {file}."
         remedy = suggestion(name, bound) if bound else remedy
-        return blame(Code.MISSING_ATTRIBUTE, f"{file} defines no {name}", remedy)
+        return report(Code.MISSING_ATTRIBUTE, f"{file} defines no {name}", remedy)
     match value := program.resolve(module.names.get(name, UNKNOWN)):
         case Application() if arguments:
             message = f"args go only to a builder function, and {name} is already an application"
             remedy = f"Remove args, or write `def {name}(args)` that returns one."
-            return blame(Code.INVALID_BUILDER, message, remedy)
+            return report(Code.INVALID_BUILDER, message, remedy)
         case Deployment() | Definition(node=ast.ClassDef()):
             kind = "deployment" if isinstance(value, Deployment) else "plain class"
             remedy = f"Name an application: `app = {name}.bind()`, with @serve.deployment on it."
-            return blame(Code.NOT_AN_APPLICATION, f"{name} is a {kind}, not an application", remedy)
+            return report(
+                Code.NOT_AN_APPLICATION, f"{name} is a {kind}, not an application", remedy
+            )
         case Definition(node=ast.FunctionDef(args=signature, lineno=line)):
             parameters = [node for node in ast.walk(signature) if isinstance(node, ast.arg)]
             if len(parameters) != 1:
                 message = f"the builder {name} takes {len(parameters)} parameters, and Ray passes 1"
-                return blame(Code.INVALID_BUILDER, message, f"Write `def {name}(args)`.")
+                return report(Code.INVALID_BUILDER, message, f"Write `def {name}(args)`.")
             return program.call(value, Call([copy.deepcopy(arguments)], {}, module.path, line))
     return value
 
 
-def _missing_module(root: Path, name: str, elsewhere: bool, blame: Blame) -> Finding:
+def _missing_module(root: Path, name: str, elsewhere: bool, report: Reporter) -> Finding:
     top = name.partition(".")[0]
     compiled = (path for folder in import_folders(root) for path in _compiled(folder))
     patterns = ("*.py", "*/*.py", "*/*/*.py")
@@ -127,7 +131,7 @@ def _missing_module(root: Path, name: str, elsewhere: bool, blame: Blame) -> Fin
     deeper = [module for module in modules if module.endswith(f".{name}")]
     meant = deeper[0] if deeper else nearest(name.removesuffix(".py"), modules)
     if top in compiled or _is_installed(top, root) or (elsewhere and meant in (None, name)):
-        return _unread(f"{name} may come from beyond the package's source files", blame)
+        return _unread(f"{name} may come from beyond the package's source files", report)
 
     message = f"there is no module {name} in the package"
     remedy = f"Did you mean {meant}?" if meant else f"Add {name.replace('.', '/')}.py to it."
@@ -135,8 +139,8 @@ def _missing_module(root: Path, name: str, elsewhere: bool, blame: Blame) -> Fin
     # A requirement may hold it under any name, but hardly one so like a file of the package.
     if elsewhere or (installs and not meant):
         message += ", so it must be installed"
-        return blame(Code.MISSING_MODULE, message, remedy, severity="warning")
-    return blame(Code.MISSING_MODULE, message, remedy, tolerated=installs)
+        return report(Code.MISSING_MODULE, message, remedy, severity="warning")
+    return report(Code.MISSING_MODULE, message, remedy)
 
 
 def _compiled(folder: Path) -> list[str]:
@@ -150,6 +154,6 @@ def _is_installed(top: str, root: Path) -> bool:
     return spec is not None and "site-packages" in str(spec.origin)
 
 
-def _unread(reason: str, blame: Blame) -> Finding:
+def _unread(reason: str, report: Reporter) -> Finding:
     message = f"{reason}, so its deployments' names and the options in its code are not checked"
-    return blame(Code.NOT_CHECKED, message, "`raydock serve` runs it.", severity="note")
+    return report(Code.NOT_CHECKED, message, "`raydock serve` runs it.", severity="note")

@@ -110,4 +110,8 @@ def bound_names(statement: ast.AST) -> Iterator[str]:
 
 def makes_names_dynamically(tree: ast.AST) -> bool:
     tricks = {"globals", "locals", "vars", "exec", "setattr"}
-    return any(isinstance(node, ast.Name) and node.id in tricks for node in ast.walk(tree))
+    return any(
+        (isinstance(node, ast.Name) and node.id in tricks)
+        or (isinstance(node, ast.Attribute) and (node.attr, _owner(node)) == ("modules", ["sys"]))
+        for node in ast.walk(tree)
+    )
