@@ -1,1 +1,1 @@
-"""The desk side of Raydock: the environment file, checks, bundling and commands."""
+"""What runs on your own machine: the environment file, checks, builds and commands."""

@@ -1,4 +1,4 @@
-"""The one way from the desk to an environment's account."""
+"""The session through which every command reaches an environment's account."""
 
 import shlex
 from collections.abc import Iterator

@@ -18,7 +18,7 @@ _EXISTING = "StackResourceSummaries[?PhysicalResourceId && ResourceStatus != 'DE
 
 
 @dataclass(frozen=True)
-class Resource:
+class ResourceState:
     kind: str
     name: str
     state: str
@@ -26,15 +26,15 @@ class Resource:
 
 
 @dataclass(frozen=True)
-class Stack:
+class StackState:
     name: str
     state: str
     in_file: bool = True
     reason: str = ""
-    resources: tuple[Resource, ...] = ()
+    resources: tuple[ResourceState, ...] = ()
 
 
-def survey(account: Account) -> list[Stack]:
+def read_status(account: Account) -> list[StackState]:
     """Every deployed stack, whether or not the file still names it, and those yet to deploy."""
     environment = account.environment
     deployed = account.stacks()
@@ -44,14 +44,14 @@ def survey(account: Account) -> list[Stack]:
     return [
         _stack(account, deployed[name], in_file=name not in strays)
         if name in deployed
-        else Stack(environment.stack_name(name), NOT_DEPLOYED)
+        else StackState(environment.stack_name(name), NOT_DEPLOYED)
         for name in (*shared, *entries, *strays)
     ]
 
 
-def _stack(account: Account, stack: dict[str, Any], *, in_file: bool) -> Stack:
+def _stack(account: Account, stack: dict[str, Any], *, in_file: bool) -> StackState:
     name = stack["StackName"]
-    resources: list[Resource] = []
+    resources: list[ResourceState] = []
     with aws_errors(f"read what {name} runs"):
         pages = account.client("cloudformation").get_paginator("list_stack_resources")
         for summary in pages.paginate(StackName=name).search(_EXISTING):
@@ -61,23 +61,23 @@ def _stack(account: Account, stack: dict[str, Any], *, in_file: bool) -> Stack:
             if kind in _DESCRIBERS:
                 resources += _DESCRIBERS[kind](account, identifier)
     reason = stack.get("StackStatusReason", "")
-    return Stack(name, stack["StackStatus"], in_file, reason, tuple(resources))
+    return StackState(name, stack["StackStatus"], in_file, reason, tuple(resources))
 
 
-def _endpoint(account: Account, name: str) -> Iterator[Resource]:
+def _endpoint(account: Account, name: str) -> Iterator[ResourceState]:
     sagemaker = account.client("sagemaker")
     try:
         endpoint = sagemaker.describe_endpoint(EndpointName=name)
     except ClientError as error:
         if "Could not find endpoint" not in str(error):
             raise
-        yield Resource("endpoint", name, "deleted outside CloudFormation", billing=False)
+        yield ResourceState("endpoint", name, "deleted outside CloudFormation", billing=False)
         return
     status = endpoint["EndpointStatus"]
     count = sum(v.get("CurrentInstanceCount", 0) for v in endpoint.get("ProductionVariants", []))
     details = [status, _instances(sagemaker, endpoint, count), endpoint.get("FailureReason")]
     starting = status in ("Creating", "Updating")
-    yield Resource("endpoint", name, ", ".join(filter(None, details)), count > 0 or starting)
+    yield ResourceState("endpoint", name, ", ".join(filter(None, details)), count > 0 or starting)
 
 
 def _instances(sagemaker: Any, endpoint: dict[str, Any], count: int) -> str:
@@ -87,19 +87,19 @@ def _instances(sagemaker: Any, endpoint: dict[str, Any], count: int) -> str:
     return f"{count} x {config['ProductionVariants'][0]['InstanceType']}"
 
 
-def _hosts(account: Account, group: str) -> Iterator[Resource]:
+def _hosts(account: Account, group: str) -> Iterator[ResourceState]:
     found = account.client("autoscaling").describe_auto_scaling_groups(
         AutoScalingGroupNames=[group]
     )
     hosts = [host for each in found["AutoScalingGroups"] for host in each["Instances"]]
     if not hosts:
-        yield Resource("group", group, "no hosts", billing=False)
+        yield ResourceState("group", group, "no hosts", billing=False)
     for host in hosts:
         state = (host["LifecycleState"], host["HealthStatus"], host["InstanceType"])
-        yield Resource("host", host["InstanceId"], ", ".join(state), billing=True)
+        yield ResourceState("host", host["InstanceId"], ", ".join(state), billing=True)
 
 
-def _jobs(account: Account, queue: str) -> Iterator[Resource]:
+def _jobs(account: Account, queue: str) -> Iterator[ResourceState]:
     pages = account.client("batch").get_paginator("list_jobs")
     counts = Counter(
         state.lower()
@@ -107,18 +107,18 @@ def _jobs(account: Account, queue: str) -> Iterator[Resource]:
         for _ in pages.paginate(jobQueue=queue, jobStatus=state).search("jobSummaryList")
     )
     state = ", ".join(f"{count} {state}" for state, count in counts.items()) or "no jobs"
-    yield Resource("job queue", queue.rpartition("/")[2], state, billing=bool(counts))
+    yield ResourceState("job queue", queue.rpartition("/")[2], state, billing=bool(counts))
 
 
-def _load_balancer(account: Account, arn: str) -> Iterator[Resource]:
-    yield Resource("load balancer", arn.split("/")[-2], "provisioned", billing=True)
+def _load_balancer(account: Account, arn: str) -> Iterator[ResourceState]:
+    yield ResourceState("load balancer", arn.split("/")[-2], "provisioned", billing=True)
 
 
-def _nat_gateway(account: Account, gateway_id: str) -> Iterator[Resource]:
-    yield Resource("NAT gateway", gateway_id, "provisioned", billing=True)
+def _nat_gateway(account: Account, gateway_id: str) -> Iterator[ResourceState]:
+    yield ResourceState("NAT gateway", gateway_id, "provisioned", billing=True)
 
 
-_DESCRIBERS: dict[str, Callable[[Account, str], Iterator[Resource]]] = {
+_DESCRIBERS: dict[str, Callable[[Account, str], Iterator[ResourceState]]] = {
     "AWS::AutoScaling::AutoScalingGroup": _hosts,
     "AWS::Batch::JobQueue": _jobs,
     "AWS::EC2::NatGateway": _nat_gateway,

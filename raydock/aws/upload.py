@@ -14,7 +14,7 @@ from raydock.environment.model import FOUNDATION
 from raydock_runtime.findings import RaydockError
 
 
-class Shelf:
+class PackageUploader:
     def __init__(self, environment: Environment) -> None:
         account = Account(environment)
         self._bucket = account.outputs(FOUNDATION)[outputs.BUCKET]

@@ -1,1 +1,1 @@
-"""What goes into an image, and the container engine that builds it."""
+"""What a container runs, what goes into its image, and the container engine that builds it."""

@@ -11,7 +11,7 @@ PLATFORM = "linux/amd64"
 
 
 @dataclass(frozen=True)
-class Engine:
+class ContainerEngine:
     program: str = "docker"
     network: str | None = None
     ca_bundle: Path | None = None

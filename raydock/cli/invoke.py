@@ -7,7 +7,7 @@ from raydock.cli import request_options as options
 
 
 def invoke(
-    target: options.Target,
+    target: options.UrlOrService,
     body: options.Body = None,
     env: options.Env = "dev",
     content_type: options.ContentType = None,

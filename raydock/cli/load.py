@@ -12,7 +12,7 @@ TALLY_ROWS = 20
 
 
 def load(
-    target: options.Target,
+    target: options.UrlOrService,
     body: options.Body = None,
     env: options.Env = "dev",
     requests: Annotated[

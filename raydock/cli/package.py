@@ -27,18 +27,18 @@ def package(
     The same files give the same bytes, whatever their folder, times and modes. Links are stored
     as files. Litter, .env files and what .raydockignore lists are left out.
     """
-    from raydock.aws.upload import Shelf
+    from raydock.aws.upload import PackageUploader
     from raydock.bundle import ARCHIVE_NAME, pack
     from raydock.environment.loader import load_environment
 
     # Before the compression, which may take minutes, so that a missing login is told at once.
-    shelf = Shelf(load_environment(upload)) if upload else None
+    uploader = PackageUploader(load_environment(upload)) if upload else None
     with tempfile.TemporaryDirectory(prefix="raydock-upload-") as scratch:
-        archive = output or Path(scratch if shelf else "", ARCHIVE_NAME)
+        archive = output or Path(scratch if uploader else "", ARCHIVE_NAME)
         if archive.is_dir():
             archive /= ARCHIVE_NAME
         shipped = pack(package, archive)
         for finding in shipped.findings:
             typer.echo(from_here(finding), err=True)
         typer.echo(f"{len(shipped.files)} files, {archive.stat().st_size:,} bytes", err=True)
-        typer.echo(shelf.put(archive, package) if shelf else archive)
+        typer.echo(uploader.put(archive, package) if uploader else archive)

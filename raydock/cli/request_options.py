@@ -4,7 +4,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-Target = Annotated[str, Argument(help="A URL, or the name of a service in the environment.")]
+UrlOrService = Annotated[str, Argument(help="A URL, or the name of a service in the environment.")]
 Body = Annotated[
     str | None,
     Argument(

@@ -40,18 +40,16 @@ def serve(
     no GPU, the package's GPU requests are dropped and it runs on the CPU. Without --docker, the
     model runs in this Python and sees your shell's variables.
     """
+    from raydock.build.container import Container
     from raydock.bundle import package_folder
     from raydock.client.request import find_sample
     from raydock.local.launch import running
-    from raydock.local.package import prepare, request_path
+    from raydock.local.package import launch_of, request_path
     from raydock_runtime.host.machine import LOOPBACK, count_gpus
 
     variables = dict(map(_variable, var or []))
     if not count_gpus():
         variables.setdefault(contract.CPU_ONLY, "1")
-    if sagemaker and app:
-        variables[contract.APP] = app
-    arguments = [contract.SAGEMAKER_ARGUMENT] if sagemaker else [app] if app else []
     port = port or (contract.SAGEMAKER_PORT if sagemaker else contract.EC2_PORT)
     # Whatever holds the port could answer the health check in the new runtime's place.
     try:
@@ -63,9 +61,10 @@ def serve(
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with package_folder(package) as folder:
-        launch = prepare(folder, arguments, variables, docker=docker, port=port, warn=tell)
+        container = Container.serving(folder, variables, sagemaker=sagemaker, app=app)
+        launch = launch_of(container, docker=docker, port=port, warn=tell)
         with running(launch) as runtime, suppress(KeyboardInterrupt):
-            url = launch.url + request_path(folder, arguments, variables)
+            url = launch.url + request_path(container)
             # The runtime keeps its own deadline, and names the phase that overran it.
             runtime.wait_until_healthy(math.inf)
             body = find_sample(folder) or "BODY"

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 if TYPE_CHECKING:
-    from raydock.aws.status import Stack
+    from raydock.aws.status import StackState
 
 
 def status(
@@ -20,12 +20,12 @@ def status(
     `cdk destroy` no longer sees it.
     """
     from raydock.aws.account import Account
-    from raydock.aws.status import survey
+    from raydock.aws.status import read_status
     from raydock.environment.loader import load_environment
 
     account = Account(load_environment(env))
     region = account.environment.region
-    stacks = survey(account)
+    stacks = read_status(account)
     if as_json:
         report = {"version": 1, "account": account.id, "region": region}
         typer.echo(json.dumps(report | {"stacks": [asdict(stack) for stack in stacks]}))
@@ -37,7 +37,7 @@ def status(
     typer.echo(f"\nBilling by the hour: {', '.join(billing) or 'nothing'}")
 
 
-def _lines(stack: "Stack", region: str) -> Iterator[str]:
+def _lines(stack: "StackState", region: str) -> Iterator[str]:
     yield f"{typer.style(stack.name, bold=True)}  {stack.state}  {stack.reason}".rstrip()
     for resource in stack.resources:
         yield f"  {resource.kind} {resource.name}: {resource.state}"

@@ -24,7 +24,7 @@ class RequestError(RaydockError):
         self.kind = kind
 
 
-def refusal(status: int, text: str, logs: str | None) -> RequestError:
+def model_error(status: int, text: str, logs: str | None) -> RequestError:
     return RequestError(
         f"the model answered {status}: {text.strip()}", logs_remedy(logs), kind=f"HTTP {status}"
     )

@@ -20,13 +20,13 @@ from raydock_runtime.findings import RaydockError
 PERCENTILES = {"p50": 50, "p90": 90, "p99": 99, "max": 100}
 
 # Names the group that an answer is counted in.
-Tally = Callable[[bytes], str]
+Grouping = Callable[[bytes], str]
 
 
 @dataclass
 class Measurement:
     seconds: float = 0
-    # Of good answers only: a quick refusal would flatter the percentiles.
+    # Of good answers only: a quick refusal would make the percentiles look better.
     latencies: list[float] = field(default_factory=list)
     errors: Counter[str] = field(default_factory=Counter)
     first_errors: dict[str, RequestError] = field(default_factory=dict)
@@ -54,7 +54,7 @@ class Measurement:
         }
 
 
-def tally_by(expression: str) -> Tally:
+def tally_by(expression: str) -> Grouping:
     try:
         query = jmespath.compile(expression)
     except JMESPathError as error:
@@ -79,7 +79,7 @@ def measure(
     requests: int,
     concurrency: int,
     timeout: float | None = None,
-    tally: Tally | None = None,
+    tally: Grouping | None = None,
     advance: Callable[[], object] = lambda: None,
 ) -> Measurement:
     """Keeps `concurrency` requests in flight. Ctrl-C ends it early, with what it has so far."""

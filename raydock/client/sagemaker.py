@@ -15,7 +15,7 @@ from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError
 from urllib3.exceptions import HTTPError
 
-from raydock.client.exchange import RequestError, Send, logs_remedy, refusal
+from raydock.client.exchange import RequestError, Send, logs_remedy, model_error
 from raydock.client.request import Request
 from raydock.s3_uri import bucket_and_key
 
@@ -59,7 +59,7 @@ class AsyncEndpoint:
     name: str
     logs: str
     # The s3:// prefix that the endpoint may read requests from.
-    inbox: str
+    input_prefix: str
     # Is told where the answer will be, so that it is not lost if the caller stops waiting.
     tell: Callable[[str], None]
 
@@ -69,7 +69,7 @@ class AsyncEndpoint:
 
     async def _send(self, runtime: Any, s3: Any, request: Request) -> AsyncIterator[bytes]:
         call = partial(_call, self.logs)
-        location = f"{self.inbox.rstrip('/')}/{uuid.uuid4()}"
+        location = f"{self.input_prefix.rstrip('/')}/{uuid.uuid4()}"
         await call(s3.put_object, **_s3_object(location), Body=request.body)
         queued = await call(
             runtime.invoke_endpoint_async,
@@ -128,7 +128,7 @@ async def _call(logs: str, function: Callable[..., Any], *arguments: Any, **keyw
         reply = error.response
         if reply.get("OriginalStatusCode"):
             message = reply.get("OriginalMessage") or reply["Error"]["Message"]
-            raise refusal(reply["OriginalStatusCode"], message, logs) from error
+            raise model_error(reply["OriginalStatusCode"], message, logs) from error
         raise RequestError(str(error), logs_remedy(logs), kind=reply["Error"]["Code"]) from error
     # boto3 lets urllib3's own errors through when a stream breaks.
     except (BotoCoreError, HTTPError) as error:

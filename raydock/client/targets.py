@@ -28,7 +28,7 @@ def resolve(
     stream: bool = False,
     tell: Callable[[str], None] = lambda message: None,
 ) -> tuple[Target, Request]:
-    """Every mistake that can be found at the desk is found before AWS is asked anything."""
+    """Every mistake that can be found locally is found before AWS is asked anything."""
     if target.lower().startswith(("http://", "https://")):
         if (request := _given(body)) is None:
             raise RaydockError("there is nothing to send", GIVE_A_BODY)

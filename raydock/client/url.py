@@ -9,7 +9,7 @@ from urllib.parse import urljoin, urlsplit
 
 import aiohttp
 
-from raydock.client.exchange import RequestError, Send, refusal
+from raydock.client.exchange import RequestError, Send, model_error
 from raydock.client.request import CUSTOM_ATTRIBUTES, Request
 from raydock_runtime import contract
 from raydock_runtime.findings import RaydockError
@@ -54,7 +54,9 @@ class Url:
         try:
             async with session.post(address, data=body, headers=headers) as response:
                 if not response.ok:
-                    raise refusal(response.status, await response.text(errors="replace"), self.logs)
+                    raise model_error(
+                        response.status, await response.text(errors="replace"), self.logs
+                    )
                 async for chunk in response.content.iter_any():
                     yield chunk
         except aiohttp.ClientError as error:

@@ -8,14 +8,13 @@ import shutil
 import subprocess
 import sys
 import tempfile
-from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from raydock.build.baking import plan_baking
-from raydock.build.container_engine import PLATFORM, Engine
+from raydock.build.container import Container, serving_image
+from raydock.build.container_engine import PLATFORM, ContainerEngine
 from raydock.bundle.contents import contents
 from raydock.local.launch import Launch
-from raydock_images import ImageBuild, Variant, serving_build
+from raydock_images import ImageBuild, Variant
 from raydock_runtime import contract
 from raydock_runtime.findings import Finding, RaydockError
 from raydock_runtime.host.machine import LOOPBACK, count_gpus, free_port
@@ -38,27 +37,16 @@ _ENGINE_VARIABLES = re.compile(
 )
 
 
-def docker_launch(
-    package: Path,
-    arguments: Sequence[str] = (),
-    variables: Mapping[str, str] | None = None,
-    port: int | None = None,
-    *,
-    image: ImageBuild | str | None = None,
-) -> Launch:
-    """Like `local_launch`, in a container of `image`, which is built first unless it is a URI.
-
-    With no `image`, it is the variant for this machine with the package's requirements baked in.
-    """
-    engine = _ready_engine()
+def docker_launch(container: Container, port: int | None = None) -> Launch:
+    """Like `local_launch`, in the container's image, which is built first unless it is a URI."""
+    engine, package, image = _ready_engine(), Path(container.package), container.image
     _refuse_outside_links(package)
-    inside = {**_machine_variables(engine), **(variables or {})}
-    settings = read_settings(arguments, inside)
+    inside = {**_machine_variables(engine), **container.variables}
+    settings = read_settings(container.arguments, inside)
     sagemaker, gpu = settings.sagemaker, count_gpus() > 0 and not settings.cpu_only
     with tempfile.TemporaryDirectory() as cache:
-        if image is None:
-            baked = plan_baking(package, inside).files
-            image = serving_build(Variant(cuda=gpu, sagemaker=sagemaker), Path(cache), baked)
+        if not image:
+            image, _ = serving_image(Variant(gpu, sagemaker), package, inside, Path(cache))
         tag = image if isinstance(image, str) else build_image(image)
 
     port = port or free_port()
@@ -72,7 +60,7 @@ def docker_launch(
         *network_options,
         *(["--device=nvidia.com/gpu=all" if engine.is_podman else "--gpus=all"] if gpu else []),
         *(f"--env={name}" if name in unseen else f"--env={name}={inside[name]}" for name in inside),
-        *(tag, *arguments),
+        *(tag, *container.arguments),
     ]
     return Launch(command, {**os.environ, **unseen}, port, sagemaker)
 
@@ -117,8 +105,8 @@ def needs_docker(package: Path) -> list[Finding]:
     return []
 
 
-def _ready_engine() -> Engine:
-    engine = Engine.from_environment()
+def _ready_engine() -> ContainerEngine:
+    engine = ContainerEngine.from_environment()
     engine.check()
     if not shutil.which(engine.program):
         raise RaydockError(
@@ -137,7 +125,9 @@ def _refuse_outside_links(package: Path) -> None:
             )
 
 
-def _network(engine: Engine, port: int, sagemaker: bool) -> tuple[list[str], dict[str, str]]:
+def _network(
+    engine: ContainerEngine, port: int, sagemaker: bool
+) -> tuple[list[str], dict[str, str]]:
     """The options and variables that put the service on this machine's loopback, at `port`."""
     options = [f"--network={engine.network}"] if engine.network else []
     setting = contract.BIND_TO_PORT if sagemaker else contract.HTTP_PORT
@@ -148,7 +138,7 @@ def _network(engine: Engine, port: int, sagemaker: bool) -> tuple[list[str], dic
     return options, {contract.HTTP_HOST: "0.0.0.0", setting: str(inner)}
 
 
-def _volumes(engine: Engine, package: Path) -> list[str]:
+def _volumes(engine: ContainerEngine, package: Path) -> list[str]:
     binds = {contract.MODEL_DIR: package.resolve()}
     if engine.ca_bundle:
         binds[_CA_BUNDLE] = engine.ca_bundle
@@ -158,7 +148,7 @@ def _volumes(engine: Engine, package: Path) -> list[str]:
     ]
 
 
-def _machine_variables(engine: Engine) -> dict[str, str]:
+def _machine_variables(engine: ContainerEngine) -> dict[str, str]:
     inherited = {
         name: value
         for name, value in os.environ.items()

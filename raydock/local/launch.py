@@ -16,7 +16,7 @@ from raydock_runtime.host.machine import LOOPBACK, free_port
 
 _POLL_S = 0.05
 _TAIL_LINES = 40
-# SageMaker's patience, after which it kills a container too.
+# SageMaker kills a container this long after SIGTERM too.
 _STOP_TIMEOUT_S = 30
 
 

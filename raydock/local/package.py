@@ -1,11 +1,11 @@
 """What serving and rehearsing share: a package on this machine, in this Python or in its image."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable
 from pathlib import Path
 
+from raydock.build.container import Container
 from raydock.local.docker import docker_launch, needs_docker
 from raydock.local.launch import Launch, local_launch
-from raydock_images import ImageBuild
 from raydock_runtime import contract
 from raydock_runtime.findings import Finding, RaydockError
 from raydock_runtime.package import read_package
@@ -13,26 +13,26 @@ from raydock_runtime.serving.layout import lay_out
 from raydock_runtime.serving.settings import read_settings
 
 
-def prepare(
-    package: Path,
-    arguments: Sequence[str],
-    variables: Mapping[str, str],
+def launch_of(
+    container: Container,
     *,
     docker: bool,
     warn: Callable[[Finding], object],
     port: int | None = None,
-    image: ImageBuild | str | None = None,
 ) -> Launch:
+    """How to start a container whose package is a folder."""
     if docker:
-        return docker_launch(package, arguments, variables, port, image=image)
+        return docker_launch(container, port)
+    package = Path(container.package)
     for finding in needs_docker(package):
         warn(finding)
-    return local_launch(package, arguments, variables, port)
+    return local_launch(package, container.arguments, container.variables, port)
 
 
-def request_path(package: Path, arguments: Sequence[str], variables: Mapping[str, str]) -> str:
+def request_path(container: Container) -> str:
     """Where a request goes. On a host, that is the route that /invocations would have led to."""
-    settings = read_settings(arguments, variables)
+    package = Path(container.package)
+    settings = read_settings(container.arguments, container.variables)
     if settings.sagemaker:
         return contract.SAGEMAKER_INVOKE_PATH
     read = read_package(package, target=settings.target, fallback_app=settings.fallback_app)

@@ -6,10 +6,10 @@ from raydock.environment import Environment
 from raydock.environment.loader import load_environment
 from raydock_runtime.findings import RaydockError
 from raydock_stacks.batch.stack import JobStack
-from raydock_stacks.foundation_stack import FoundationStack
-from raydock_stacks.images_stack import ImagesStack, published_variants
-from raydock_stacks.network_stack import Network
 from raydock_stacks.service_stack import ServiceStack
+from raydock_stacks.shared.foundation import FoundationStack
+from raydock_stacks.shared.images import ImagesStack, published_variants
+from raydock_stacks.shared.network import Network
 
 DEFAULT_ENVIRONMENT = "dev"
 

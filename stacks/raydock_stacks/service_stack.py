@@ -4,9 +4,9 @@ from constructs import Construct
 
 from raydock.environment import Environment, SageMakerService
 from raydock_stacks.ec2.hosts import RayHosts
-from raydock_stacks.foundation_stack import FoundationStack
-from raydock_stacks.network_stack import Network
 from raydock_stacks.sagemaker.endpoint import RayEndpoint
+from raydock_stacks.shared.foundation import FoundationStack
+from raydock_stacks.shared.network import Network
 from raydock_stacks.stack import EnvironmentStack
 
 

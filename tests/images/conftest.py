@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from raydock.build.container_engine import Engine
+from raydock.build.container_engine import ContainerEngine
 from raydock_images.families import SERVING
 
 STANDINS = {
@@ -31,4 +31,4 @@ def bases():
 
 
 def engine_succeeds(*arguments):
-    return subprocess.run([Engine.from_environment().program, *arguments]).returncode == 0
+    return subprocess.run([ContainerEngine.from_environment().program, *arguments]).returncode == 0

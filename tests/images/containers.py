@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 
-from raydock.build.container_engine import Engine
+from raydock.build.container_engine import ContainerEngine
 from raydock.local.docker import build_image
 from raydock.local.launch import running
 from raydock_images import VARIANTS, serving_build
@@ -25,7 +25,7 @@ DEVICES = ["cpu", pytest.param("cuda", marks=needs_cuda_image)]
 
 
 def engine(*arguments, input=None):
-    command = [Engine.from_environment().program, *arguments]
+    command = [ContainerEngine.from_environment().program, *arguments]
     return subprocess.check_output(command, input=input, text=True)
 
 

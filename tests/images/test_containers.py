@@ -10,6 +10,7 @@ from pathlib import Path
 import httpx
 import pytest
 
+from raydock.build.container import Container
 from raydock.local.docker import docker_launch
 from tests.images.containers import container, engine, needs_cuda_image, shared_image
 
@@ -47,13 +48,13 @@ def post(url, body):
 @pytest.mark.parametrize(
     ("tag", "arguments", "route"),
     [
-        ("serve-ml-cpu", [], "/"),
-        ("serve-ml-sagemaker-cpu", ["serve"], "/invocations"),
-        pytest.param("serve-ml-sagemaker-cuda", ["serve"], "/invocations", marks=needs_cuda_image),
+        ("serve-ml-cpu", (), "/"),
+        ("serve-ml-sagemaker-cpu", ("serve",), "/invocations"),
+        pytest.param("serve-ml-sagemaker-cuda", ("serve",), "/invocations", marks=needs_cuda_image),
     ],
 )
 def test_sentiment_answers(tmp_path, tag, arguments, route):
-    launch = docker_launch(SENTIMENT, arguments, CPU_ONLY, image=shared_image(tag))
+    launch = docker_launch(Container(SENTIMENT, arguments, CPU_ONLY, shared_image(tag)))
 
     with container(launch, tmp_path) as (runtime, name):
         reply = post(runtime.url + route, {"text": ["A joy to watch.", "A dreadful bore."]})
@@ -74,7 +75,7 @@ def test_the_health_check_fails_where_nothing_serves():
 
 
 def test_baked_requirements_are_not_installed_again_and_a_stop_drains(tmp_path, probe):
-    launch = docker_launch(probe, ["serve"], CPU_ONLY)
+    launch = docker_launch(Container(probe, ("serve",), CPU_ONLY))
 
     # Offline, an install at boot would fail.
     with (
@@ -95,7 +96,7 @@ def test_baked_requirements_are_not_installed_again_and_a_stop_drains(tmp_path, 
 
 
 def test_another_user_can_serve_and_install_at_boot(tmp_path, probe):
-    launch = docker_launch(probe, variables=CPU_ONLY, image=shared_image("serve-ml-cpu"))
+    launch = docker_launch(Container(probe, (), CPU_ONLY, shared_image("serve-ml-cpu")))
 
     with container(launch, tmp_path, "--user=12345") as (runtime, _):
         reply = post(runtime.url, {"import": ["humanize", "tiny"]})

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import aws_cdk as cdk
 
-from raydock.local.rehearsal.assembly import SynthesisedStack, read_services, text
+from raydock.local.rehearsal.assembly import SynthesisedStack, read_service, text
 from raydock_stacks.application import add_stacks
 from tests.entries import environment_in
 
@@ -36,7 +36,10 @@ class Assembly:
         return self.environment.stack_name(name) in self.manifest["artifacts"]
 
     def service(self, name):
-        return read_services(self.environment, self.outdir)[name]
+        return read_service(self[name])
+
+    def container(self, name):
+        return self.service(name).container
 
 
 def synthesised(root, **keys):

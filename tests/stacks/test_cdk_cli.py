@@ -12,7 +12,7 @@ import pytest
 import yaml
 
 from raydock.aws.account import Account
-from raydock.aws.status import survey
+from raydock.aws.status import read_status
 from raydock.environment.loader import load_environment
 from raydock.local.rehearsal.assembly import synthesise
 from raydock_runtime.findings import RaydockError
@@ -137,7 +137,10 @@ def test_a_project_is_deployed_twice_and_destroyed_a_service_at_a_time(project, 
     ) as t:
         assert t.extractfile("deployment.py").read() == (project / "gpu/deployment.py").read_bytes()
     assert set(account.stacks()) == {"foundation", "gpu", "cpu"}
-    assert [each.billing for stack in survey(account) for each in stack.resources] == [True, True]
+    assert [each.billing for stack in read_status(account) for each in stack.resources] == [
+        True,
+        True,
+    ]
     data = {"Bucket": account.outputs("foundation")["Bucket"], "Key": "results"}
     s3.put_object(**data, Body=b"kept")
 

@@ -22,8 +22,8 @@ def test_a_service_that_cannot_run_fails_its_own_stack_alone(tmp_path):
     services = {f"broken{index}": service for index, service in enumerate(broken.values())}
     assembly = synthesised(tmp_path, services=services | {"sound": endpoint()})
     for name, expected in zip(services, broken, strict=True):
-        assert expected in "\n".join(assembly.service(name).errors)
+        assert expected in "\n".join(assembly[name].messages("error"))
         made = {each["Type"] for each in assembly[name].template["Resources"].values()}
         assert all(each.startswith("AWS::CloudFormation::WaitCondition") for each in made)
         assert "raydock-test-foundation" in assembly[name].artifact["dependencies"]
-    assert assembly.service("sound").errors == assembly["foundation"].messages("error") == ()
+    assert assembly["sound"].messages("error") == assembly["foundation"].messages("error") == ()

@@ -1,4 +1,4 @@
-"""The desk's side of a batch job on AWS: sending a run, and following it."""
+"""Sending a run of a batch job to AWS, and following it."""
 
 from raydock.outputs import JOBS_PREFIX
 

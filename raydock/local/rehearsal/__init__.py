@@ -9,9 +9,9 @@ from pathlib import Path
 from raydock.aws.account import deploy_command
 from raydock.client.targets import require_service
 from raydock.environment import Environment
-from raydock.local.rehearsal.assembly import SynthesisedStack, synthesise
+from raydock.local.rehearsal.assembly import SynthesisedStack, read_service, synthesise
 from raydock.local.rehearsal.screen import Screen
-from raydock.local.rehearsal.service import ServiceRehearsal, require_deployable
+from raydock.local.rehearsal.service import ServiceRehearsal
 from raydock_runtime.findings import RaydockError
 
 LOGS = ".raydock/rehearsal"
@@ -34,21 +34,29 @@ def rehearse(environment: Environment, only: Sequence[str] = (), *, docker: bool
             screen.say(error, "red")
             failed.append(name)
 
+    def deployable(outdir: str, name: str) -> SynthesisedStack:
+        stack = SynthesisedStack(Path(outdir), environment.stack_name(name))
+        for warning in stack.messages("warning"):
+            screen.say(warning, "yellow")
+        if errors := stack.messages("error"):
+            raise RaydockError("\n".join(("its stack would not deploy:", *errors)))
+        return stack
+
     with tempfile.TemporaryDirectory(prefix="raydock-assembly-") as outdir:
         screen.heading(f"{environment.name}: {environment.region}")
         began = time.monotonic()
         with screen.step("Synthesising"):
-            services = synthesise(environment, Path(outdir))
+            synthesise(environment, Path(outdir))
         screen.say(f"Synthesised in {time.monotonic() - began:.1f} s")
         for name in names:
             entry = environment.services[name]
             log = environment.root / LOGS / f"{environment.stack_name(name)}.log"
             with section(name, f"{entry.target}, {entry.instance_type}"):
-                rehearsed += ServiceRehearsal(entry, services[name], docker, log, screen).run()
+                service = read_service(deployable(outdir, name))
+                rehearsed += ServiceRehearsal(entry, service, docker, log, screen).run()
         for name, job in ({} if only else environment.jobs).items():
             with section(name, f"batch job, {job.instance_type}"):
-                stack = SynthesisedStack(Path(outdir), environment.stack_name(name))
-                require_deployable(stack.messages("error"))
+                deployable(outdir, name)
                 screen.untried("the job itself; `raydock batch run` tries it here")
 
     screen.heading(f"\nServices rehearsed: {rehearsed} of {len(names)}")

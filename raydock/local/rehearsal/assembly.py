@@ -5,12 +5,13 @@ import os
 import shutil
 import subprocess
 import sys
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from raydock.environment import Environment, SageMakerService
+from raydock.build.container import Container
+from raydock.environment import Environment
 from raydock.host_settings import parse_settings
 from raydock_images import ImageBuild
 from raydock_runtime import contract
@@ -19,38 +20,11 @@ from raydock_runtime.findings import RaydockError
 
 @dataclass(frozen=True)
 class SynthesisedService:
-    """A service as its template has it. One with `errors` has only its name and messages."""
+    """A service as its template has it."""
 
-    name: str
-    sagemaker: bool
-    errors: tuple[str, ...] = ()
-    warnings: tuple[str, ...] = ()
-    # The staged archive, or an s3:// URI.
-    package: Path | str = ""
-    image: ImageBuild | str = ""
-    arguments: tuple[str, ...] = ()
-    variables: Mapping[str, str] = field(default_factory=dict)
-    instance_type: str = ""
-    health_deadline: float = 0
-
-
-def synthesise(environment: Environment, outdir: Path) -> dict[str, SynthesisedService]:
-    """Runs the project's app as the CDK CLI would, with no CLI, account or network."""
-    _run_app(environment, outdir.absolute())
-    return read_services(environment, outdir.absolute())
-
-
-def read_services(environment: Environment, outdir: Path) -> dict[str, SynthesisedService]:
-    services = {}
-    for name, service in environment.services.items():
-        stack = SynthesisedStack(outdir, environment.stack_name(name))
-        sagemaker = isinstance(service, SageMakerService)
-        found = SynthesisedService(
-            name, sagemaker, errors=stack.messages("error"), warnings=stack.messages("warning")
-        )
-        read = _read_endpoint if sagemaker else _read_hosts
-        services[name] = found if found.errors else read(found, stack)
-    return services
+    container: Container
+    instance_type: str
+    health_deadline: float
 
 
 class SynthesisedStack:
@@ -118,35 +92,39 @@ def text(value: Any) -> str:
     return str(value)
 
 
-def _read_endpoint(service: SynthesisedService, stack: SynthesisedStack) -> SynthesisedService:
-    container = stack.properties("SageMaker::Model")["PrimaryContainer"]
+def read_service(stack: SynthesisedStack) -> SynthesisedService:
+    """For the stack of a service that has no errors."""
+    is_endpoint = any(stack.resources("SageMaker::Endpoint"))
+    return _read_endpoint(stack) if is_endpoint else _read_hosts(stack)
+
+
+def _read_endpoint(stack: SynthesisedStack) -> SynthesisedService:
+    model = stack.properties("SageMaker::Model")["PrimaryContainer"]
     [variant] = stack.properties("SageMaker::EndpointConfig")["ProductionVariants"]
-    return replace(
-        service,
-        package=stack.package(text(container["ModelDataSource"]["S3DataSource"]["S3Uri"])),
-        image=stack.image(text(container["Image"])),
+    container = Container(
+        package=stack.package(text(model["ModelDataSource"]["S3DataSource"]["S3Uri"])),
         arguments=(contract.SAGEMAKER_ARGUMENT,),
-        variables={key: text(value) for key, value in container["Environment"].items()},
-        instance_type=variant["InstanceType"],
-        health_deadline=variant["ContainerStartupHealthCheckTimeoutInSeconds"],
+        variables={key: text(value) for key, value in model["Environment"].items()},
+        image=stack.image(text(model["Image"])),
     )
+    deadline = variant["ContainerStartupHealthCheckTimeoutInSeconds"]
+    return SynthesisedService(container, variant["InstanceType"], deadline)
 
 
-def _read_hosts(service: SynthesisedService, stack: SynthesisedStack) -> SynthesisedService:
+def _read_hosts(stack: SynthesisedStack) -> SynthesisedService:
     host = stack.properties("EC2::LaunchTemplate")["LaunchTemplateData"]
     settings = parse_settings(text(host["UserData"]))
-    return replace(
-        service,
+    container = Container(
         package=stack.package(*settings["PACKAGE"]),
-        image=stack.image(*settings["IMAGE"]),
         arguments=tuple(settings["ARGUMENTS"]),
         variables=dict(variable.split("=", 1) for variable in settings["VARIABLES"]),
-        instance_type=host["InstanceType"],
-        health_deadline=float(*settings["STARTUP_TIMEOUT"]),
+        image=stack.image(*settings["IMAGE"]),
     )
+    return SynthesisedService(container, host["InstanceType"], float(*settings["STARTUP_TIMEOUT"]))
 
 
-def _run_app(environment: Environment, outdir: Path) -> None:
+def synthesise(environment: Environment, outdir: Path) -> None:
+    """Runs the project's app as the CDK CLI would, with no CLI, account or network."""
     settings = environment.root / "cdk.json"
     try:
         project = _json(settings)
@@ -160,7 +138,7 @@ def _run_app(environment: Environment, outdir: Path) -> None:
     variables = {
         **os.environ,
         "CDK_CONTEXT_JSON": json.dumps(context),
-        "CDK_OUTDIR": str(outdir),
+        "CDK_OUTDIR": str(outdir.absolute()),
         # The app runs on this interpreter, whether or not its environment is activated.
         "PATH": os.pathsep.join((str(Path(sys.executable).parent), os.environ.get("PATH", ""))),
         "VIRTUAL_ENV": sys.prefix,

@@ -5,22 +5,23 @@ import re
 import stat
 import tempfile
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
 from raydock import catalog
+from raydock.build.container import Container
 from raydock.bundle import unpack
 from raydock.client.exchange import RequestError, ask
 from raydock.client.request import find_sample, from_file
 from raydock.client.sagemaker import REALTIME_SECONDS, require_realtime_size
 from raydock.client.url import Url
 from raydock.environment import SageMakerService, Service
-from raydock.local.launch import Launch, Runtime, running
-from raydock.local.package import prepare, request_path
+from raydock.local.launch import Runtime, running
+from raydock.local.package import launch_of, request_path
+from raydock.local.rehearsal.adaptation import adapt
 from raydock.local.rehearsal.assembly import SynthesisedService
-from raydock.local.rehearsal.plan import plan
 from raydock.local.rehearsal.screen import Screen
 from raydock_runtime import contract
 from raydock_runtime.findings import Finding, RaydockError
@@ -42,58 +43,48 @@ class ServiceRehearsal:
 
     def run(self) -> bool:
         """Returns whether the service could be rehearsed, and raises RaydockError if it failed."""
-        service, screen = self.service, self.screen
-        for warning in service.warnings:
-            screen.say(warning, "yellow")
-        require_deployable(service.errors)
-        if not isinstance(service.package, Path):
-            screen.untried(f"the whole service, since its package is at {service.package}")
+        container, screen = self.service.container, self.screen
+        if not isinstance(container.package, Path):
+            screen.untried(f"the whole service, since its package is at {container.package}")
             return False
-        if self.docker and contract.CODEARTIFACT_ARN in service.variables:
+        if self.docker and contract.CODEARTIFACT_ARN in container.variables:
             screen.untried("the whole service, since a container needs CodeArtifact; drop --docker")
             return False
         with tempfile.TemporaryDirectory(prefix="raydock-rehearsal-") as scratch:
             package = Path(scratch, "model")
             with screen.step("Unpacking the archive"):
-                unpack(service.package, package)
+                unpack(container.package, package)
                 _make_read_only(package)
-            launch = self._prepare(package)
+            container = self._adapted(replace(container, package=package))
+            launch = launch_of(container, docker=self.docker, warn=partial(self._warn, package))
             self.log.parent.mkdir(parents=True, exist_ok=True)
             with running(launch, self.log) as runtime:
                 try:
-                    self._exercise(package, runtime)
+                    self._exercise(container, runtime)
                 except RaydockError as error:
-                    raise RaydockError.of([*error.findings, *self._leads(runtime)]) from error
+                    raise RaydockError.of([*error.findings, *self._hints(runtime)]) from error
         return True
 
-    def _prepare(self, package: Path) -> Launch:
-        service = self.service
-        instance = catalog.instance(service.instance_type)
-        planned = plan(service.variables, instance, count_gpus(), os.environ)
-        for what in planned.untried:
+    def _adapted(self, container: Container) -> Container:
+        instance = catalog.instance(self.service.instance_type)
+        container, untried = adapt(container, instance, count_gpus(), os.environ)
+        if isinstance(container.image, str) and not self.docker:
+            untried.append(f"the image {container.image}: Raydock's runtime stands in for it")
+        for what in untried:
             self.screen.untried(what)
-        if isinstance(service.image, str) and not self.docker:
-            self.screen.untried(f"the image {service.image}: Raydock's runtime stands in for it")
-        return prepare(
-            package,
-            service.arguments,
-            planned.variables,
-            docker=self.docker,
-            image=service.image,
-            warn=partial(self._warn, package),
-        )
+        return container
 
     def _warn(self, package: Path, finding: Finding) -> None:
         path = finding.path and self.entry.package / finding.path.relative_to(package)
         self.screen.say(replace(finding, path=path), "yellow")
 
-    def _exercise(self, package: Path, runtime: Runtime) -> None:
+    def _exercise(self, container: Container, runtime: Runtime) -> None:
         service, screen = self.service, self.screen
         with screen.step("Starting the runtime"):
-            path = request_path(package, service.arguments, service.variables)
+            path = request_path(container)
             seconds = runtime.wait_until_healthy(service.health_deadline)
         screen.say(f"Healthy after {seconds:.1f} s, of {service.health_deadline:g} allowed")
-        if sample := find_sample(package):
+        if sample := find_sample(Path(container.package)):
             self._send(sample, runtime, path)
         else:
             screen.untried("a request: put a sample_request.json (.jpg, .wav, ...) in the package")
@@ -119,7 +110,7 @@ class ServiceRehearsal:
         self.screen.say(f"Answered {sample.name} in {1000 * (time.perf_counter() - sent):.0f} ms:")
         self.screen.say(preview(answer), "cyan")
 
-    def _leads(self, runtime: Runtime) -> Iterator[Finding]:
+    def _hints(self, runtime: Runtime) -> Iterator[Finding]:
         missing = re.search(r"ModuleNotFoundError: No module named '(\w+)'", runtime.log_text())
         if missing and not self.docker:
             yield Finding(
@@ -128,11 +119,6 @@ class ServiceRehearsal:
                 "If the image has it, install it here too. If not, list it in the requirements.",
             )
         yield Finding("note", f"the whole log is {self.log}")
-
-
-def require_deployable(errors: Sequence[str]) -> None:
-    if errors:
-        raise RaydockError("\n".join(("its stack would not deploy:", *errors)))
 
 
 def preview(answer: bytes | bytearray) -> str:

@@ -1,6 +1,5 @@
 """What AWS Batch runs for a job: a container that has a whole instance, on each node."""
 
-from collections.abc import Mapping
 from typing import Any
 
 from aws_cdk import Duration, Size
@@ -13,8 +12,8 @@ from constructs import Construct
 
 from raydock import catalog
 from raydock.environment import Job
-from raydock_images.families import LLM
-from raydock_stacks.image import PrebuiltImage, context_cache, image_asset
+from raydock_stacks.workload.container import UploadedContainer
+from raydock_stacks.workload.image import ContainerImage
 
 # The kernel and the ECS agent take the rest, and a job that asks for it is never placed.
 _MEMORY_SHARE = 0.88
@@ -30,19 +29,19 @@ class JobDefinition(Construct):
         job: Job,
         role: iam.IRole,
         log_group: logs.ILogGroup,
-        variables: Mapping[str, str],
+        container: UploadedContainer,
     ) -> None:
         super().__init__(scope, id)
         instance = catalog.instance(job.instance_type)
         memory_mib = int(instance.memory_bytes * _MEMORY_SHARE) // catalog.MIB
-        container = batch.EcsEc2ContainerDefinition(
+        on_ecs = batch.EcsEc2ContainerDefinition(
             self,
             "Container",
-            image=self._image(job.image),
+            image=_ecs_image(container.image),
             cpu=instance.cpus,
             gpu=instance.gpus or None,
             memory=Size.mebibytes(memory_mib),
-            environment=variables,
+            environment=container.variables,
             job_role=role,
             execution_role=iam.Role(
                 self, "AgentRole", assumed_by=iam.ServicePrincipal("ecs-tasks.amazonaws.com")
@@ -69,11 +68,9 @@ class JobDefinition(Construct):
         }
         definition: batch.IJobDefinition
         if job.nodes == 1:
-            definition = batch.EcsJobDefinition(self, "OneNode", container=container, **settings)
+            definition = batch.EcsJobDefinition(self, "OneNode", container=on_ecs, **settings)
         else:
-            nodes = batch.MultiNodeContainer(
-                container=container, start_node=0, end_node=job.nodes - 1
-            )
+            nodes = batch.MultiNodeContainer(container=on_ecs, start_node=0, end_node=job.nodes - 1)
             definition = batch.MultiNodeJobDefinition(
                 self,
                 "Nodes",
@@ -84,14 +81,13 @@ class JobDefinition(Construct):
             )
         self.arn = definition.job_definition_arn
 
-    def _image(self, uri: str | None) -> ecs.ContainerImage:
-        if uri is None:
-            asset = image_asset(self, "Image", LLM.build(context_cache(self)))
-            return ecs.ContainerImage.from_docker_image_asset(asset)
-        reference = uri.partition("/")[2]
-        version = reference.partition("@")[2] or reference.partition(":")[2]
-        repository = PrebuiltImage(self, "Prebuilt", uri).repository
-        return ecs.ContainerImage.from_ecr_repository(repository, version or None)
+
+def _ecs_image(image: ContainerImage) -> ecs.ContainerImage:
+    if image.asset:
+        return ecs.ContainerImage.from_docker_image_asset(image.asset)
+    reference = image.uri.partition("/")[2]
+    version = reference.partition("@")[2] or reference.partition(":")[2]
+    return ecs.ContainerImage.from_ecr_repository(image.repository, version or None)
 
 
 def _retry_rules() -> list[batch.RetryStrategy]:

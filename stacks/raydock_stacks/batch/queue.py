@@ -10,15 +10,15 @@ from constructs import Construct
 from raydock import catalog
 from raydock.environment import Job
 from raydock_stacks.findings import accept
-from raydock_stacks.network_stack import Placement
+from raydock_stacks.shared.network import NetworkPlacement
 
 _AGENT_POLICY = (
     "arn:<AWS::Partition>:iam::aws:policy/service-role/AmazonEC2ContainerServiceforEC2Role"
 )
 _Reason = batch.JobStateTimeLimitActionsReason
-# A run that cannot start would otherwise wait for ever, and block those behind it.
 _LONGEST_UPDATE_MINUTES = 7200
-_PATIENCE = {
+# A run that cannot start would otherwise wait for ever, and block those behind it.
+_LONGEST_WAITS = {
     _Reason.JOB_RESOURCE_REQUIREMENT: Duration.minutes(10),
     _Reason.COMPUTE_ENVIRONMENT_MAX_RESOURCE: Duration.minutes(10),
     _Reason.INSUFFICIENT_INSTANCE_CAPACITY: Duration.hours(12),
@@ -28,7 +28,7 @@ _PATIENCE = {
 class JobQueue(Construct):
     """Nothing here is named, since a change of tags replaces it and a name would collide."""
 
-    def __init__(self, scope: Construct, id: str, *, job: Job, placement: Placement) -> None:
+    def __init__(self, scope: Construct, id: str, *, job: Job, placement: NetworkPlacement) -> None:
         super().__init__(scope, id)
         instance = catalog.instance(job.instance_type)
         group = ec2.SecurityGroup(self, "Nodes", vpc=placement.vpc)
@@ -73,7 +73,7 @@ class JobQueue(Construct):
             ],
             job_state_time_limit_actions=[
                 batch.JobStateTimeLimitAction(reason=reason, max_time=time)
-                for reason, time in _PATIENCE.items()
+                for reason, time in _LONGEST_WAITS.items()
             ],
         ).job_queue_arn
 

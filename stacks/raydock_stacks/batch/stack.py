@@ -1,25 +1,27 @@
 """The stack of one batch job. It holds no instance until a run is submitted."""
 
+from dataclasses import replace
+
 from aws_cdk import aws_iam as iam
 from aws_cdk import aws_secretsmanager as secretsmanager
 from constructs import Construct
 
 from raydock import outputs
 from raydock.aws.batch import data_folder
-from raydock.bundle import bundle
+from raydock.build.container import CLUSTER_TOKEN, job_container
 from raydock.checks.jobs import check_job
 from raydock.environment import Environment
-from raydock_runtime import contract
-from raydock_runtime.batch.node import PACKAGE_ARCHIVE, TOKEN
+from raydock_runtime.batch.node import PACKAGE_ARCHIVE
 from raydock_runtime.findings import RaydockError
-from raydock_stacks import grants
 from raydock_stacks.batch.definition import JobDefinition
 from raydock_stacks.batch.queue import JobQueue
 from raydock_stacks.findings import accept, report
-from raydock_stacks.foundation_stack import FoundationStack
-from raydock_stacks.network_stack import Network
+from raydock_stacks.shared.foundation import FoundationStack
+from raydock_stacks.shared.network import Network
 from raydock_stacks.stack import EnvironmentStack
-from raydock_stacks.workload import ARCHIVE_CACHE, upload
+from raydock_stacks.workload import grants
+from raydock_stacks.workload.container import upload
+from raydock_stacks.workload.image import context_cache
 
 
 class JobStack(EnvironmentStack):
@@ -37,20 +39,21 @@ class JobStack(EnvironmentStack):
         try:
             if report(self, check_job(environment, name)):
                 return
-            archive = bundle(environment.package_path(job), environment.root / ARCHIVE_CACHE)
+            described = job_container(environment, name, context_cache(self))
         except RaydockError as error:
             report(self, error.findings)
             return
-        package = upload(self, archive)
+        container = upload(self, described)
+        package = container.package_uri
         own_folder = data_folder(foundation.bucket.bucket_name, name)
 
         role = iam.Role(self, "Role", assumed_by=iam.ServicePrincipal("ecs-tasks.amazonaws.com"))
         grants.grant_read(role, [package, own_folder, *job.read, *job.write])
         _grant_write(role, [own_folder, *job.write])
         grants.grant_secrets(role, job.secrets)
-        secrets = dict(job.secrets)
+        filled = {PACKAGE_ARCHIVE: package}
         if job.nodes > 1:
-            secrets[TOKEN] = self._cluster_token(role)
+            filled[CLUSTER_TOKEN] = self._cluster_token(role)
 
         placement = network.placement(self, job.instance_type, private=job.nodes > 1)
         queue = JobQueue(self, "Queue", job=job, placement=placement)
@@ -60,14 +63,7 @@ class JobStack(EnvironmentStack):
             job=job,
             role=role,
             log_group=foundation.log_groups[name],
-            variables={
-                "AWS_DEFAULT_REGION": environment.region,
-                PACKAGE_ARCHIVE: package,
-                **{contract.SECRET_PREFIX + key: secret for key, secret in secrets.items()},
-                # NCCL would pick ECS's link-local interface, which other nodes cannot reach.
-                **({"NCCL_SOCKET_IFNAME": "^lo,docker,ecs"} if job.nodes > 1 else {}),
-                **job.env,
-            },
+            container=replace(container, variables={**container.variables, **filled}),
         )
         self.output(outputs.JOB_QUEUE, queue.arn)
         self.output(outputs.JOB_DEFINITION, definition.arn)

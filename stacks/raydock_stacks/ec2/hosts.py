@@ -16,8 +16,8 @@ from raydock_stacks.ec2.balancer import Balancer
 from raydock_stacks.ec2.metrics import NAMESPACE, HostMonitoring
 from raydock_stacks.ec2.user_data import user_data
 from raydock_stacks.findings import accept
-from raydock_stacks.grants import allow
-from raydock_stacks.workload import Workload
+from raydock_stacks.workload.grants import allow
+from raydock_stacks.workload.service import Workload
 
 GPU_AMI = (
     "/aws/service/deeplearning/ami/x86_64/"
@@ -170,7 +170,7 @@ class RayHosts(Construct):
         return ec2.MachineImage.resolve_ssm_parameter_at_launch(latest)
 
     def _user_data(self, group: autoscaling.AutoScalingGroup) -> str:
-        service, workload = self._service, self._workload
+        service, workload, container = self._service, self._workload, self._workload.container
         resource = cast(autoscaling.CfnAutoScalingGroup, group.node.default_child)
         return user_data(
             {
@@ -179,10 +179,10 @@ class RayHosts(Construct):
                 "STACK": Aws.STACK_NAME,
                 "GROUP": Stack.of(self).get_logical_id(resource),
                 "LOG_GROUP": workload.log_group.log_group_name,
-                "IMAGE": workload.image.uri,
-                "PACKAGE": workload.package_uri,
-                "ARGUMENTS": [service.app] if service.app else [],
-                "VARIABLES": [f"{key}={value}" for key, value in workload.variables.items()],
+                "IMAGE": container.image.uri,
+                "PACKAGE": container.package_uri,
+                "ARGUMENTS": container.arguments,
+                "VARIABLES": [f"{key}={value}" for key, value in container.variables.items()],
                 "GPUS": str(0 if service.cpu_only else self._instance.gpus),
                 # Ray's object store asks for 30% of the memory.
                 "SHARED_MEMORY": str(self._instance.memory_bytes // 3),

@@ -7,8 +7,8 @@ from aws_cdk import aws_sns as sns
 from constructs import Construct
 
 from raydock_stacks.ec2.balancer import Balancer
-from raydock_stacks.monitoring import Monitoring, metric
-from raydock_stacks.workload import Workload
+from raydock_stacks.workload.monitoring import Monitoring, metric
+from raydock_stacks.workload.service import Workload
 
 # Where container.sh counts crashes.
 NAMESPACE = "Raydock"

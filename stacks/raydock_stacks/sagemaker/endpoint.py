@@ -10,11 +10,11 @@ from constructs import Construct
 from raydock import outputs
 from raydock.environment import Environment, SageMakerService
 from raydock.environment.drivers import inference_ami
-from raydock_stacks.grants import allow, grant_read, s3_arn
 from raydock_stacks.sagemaker.metrics import VARIANT, EndpointMonitoring
 from raydock_stacks.sagemaker.rollout import deployment_config
 from raydock_stacks.sagemaker.scaling import EndpointScaling
-from raydock_stacks.workload import Workload
+from raydock_stacks.workload.grants import allow, grant_read, s3_arn
+from raydock_stacks.workload.service import Workload
 
 
 class RayEndpoint(Construct):
@@ -82,20 +82,20 @@ class RayEndpoint(Construct):
         }
 
     def _model(self) -> sagemaker.CfnModel:
-        workload = self._workload
-        unpacked = workload.package_uri.endswith("/")
+        workload, container = self._workload, self._workload.container
+        unpacked = container.package_uri.endswith("/")
         # Unnamed, like the config: any change replaces both, and a fixed name would collide.
         model = sagemaker.CfnModel(
             self,
             "Model",
             execution_role_arn=workload.role.role_arn,
             primary_container=sagemaker.CfnModel.ContainerDefinitionProperty(
-                image=workload.image.uri,
-                environment=workload.variables,
+                image=container.image.uri,
+                environment=container.variables,
                 # ModelDataUrl wants a .tar.gz suffix, and an asset's key ends in .gz alone.
                 model_data_source=sagemaker.CfnModel.ModelDataSourceProperty(
                     s3_data_source=sagemaker.CfnModel.S3DataSourceProperty(
-                        s3_uri=workload.package_uri,
+                        s3_uri=container.package_uri,
                         s3_data_type="S3Prefix" if unpacked else "S3Object",
                         compression_type="None" if unpacked else "Gzip",
                     )

@@ -8,8 +8,8 @@ from constructs import Construct
 
 from raydock import catalog
 from raydock.environment import SageMakerService
-from raydock_stacks.monitoring import Monitoring, metric
-from raydock_stacks.workload import Workload
+from raydock_stacks.workload.monitoring import Monitoring, metric
+from raydock_stacks.workload.service import Workload
 
 # Blue/green updates and scaling both find the variant by name, so it never changes.
 VARIANT = "AllTraffic"
@@ -20,7 +20,7 @@ LATENCY_SECONDS = {"realtime": 30, "async": 3000}
 
 class EndpointMonitoring(Monitoring):
     """The alarms watch one config's fleet, and are replaced with it. An alarm that the old fleet
-    had tripped would otherwise abort the very update that mends it."""
+    had tripped would otherwise abort the very update that fixes it."""
 
     def __init__(
         self,

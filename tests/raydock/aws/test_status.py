@@ -88,7 +88,7 @@ def test_active_jobs_a_load_balancer_and_a_nat_gateway_bill(monkeypatch):
         for state in status.ACTIVE_JOB_STATES:
             jobs = [{"jobId": "1", "jobName": "a"}] * {"RUNNABLE": 1, "RUNNING": 2}.get(state, 0)
             batch.add_response("list_jobs", {"jobSummaryList": jobs})
-        found = status.survey(account)[-1].resources
+        found = status.read_status(account)[-1].resources
     assert [(r.name, r.state, r.billing) for r in found] == [
         ("nightly", "1 runnable, 2 running", True),
         ("fleet", "provisioned", True),

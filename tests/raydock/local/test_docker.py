@@ -5,6 +5,7 @@ import sys
 
 import pytest
 
+from raydock.build.container import Container
 from raydock.local import docker
 from raydock.local.docker import docker_launch, needs_docker
 from raydock_runtime.findings import RaydockError
@@ -17,6 +18,10 @@ call = dict(arguments=sys.argv[1:], format=os.environ.get("BUILDAH_FORMAT"), fil
 pathlib.Path(sys.argv[0] + ".json").write_text(json.dumps(call))
 sys.exit(int(os.environ.get("BUILD_STATUS", 0)))
 """
+
+
+def launch_of(package, arguments=(), variables=None, port=None, image=""):
+    return docker_launch(Container(package, tuple(arguments), variables or {}, image), port)
 
 
 @pytest.fixture
@@ -47,7 +52,7 @@ def package(tmp_path):
 def test_the_container_runs_as_on_the_platform(engine, package, arguments, inner, target):
     build = engine()
 
-    launch = docker_launch(package, arguments, port=9123)
+    launch = launch_of(package, arguments, port=9123)
 
     assert launch.command[-1:] == arguments
     assert f"--tag={launch.command[-2]}" in build()["arguments"]
@@ -63,7 +68,7 @@ def test_on_the_host_network_it_listens_on_loopback_only(engine, package, monkey
     build = engine()
     monkeypatch.setenv("RAYDOCK_DOCKER_NETWORK", "host")
 
-    launch = docker_launch(package, ["serve"], {"RAY_SERVE_HTTP_HOST": "0.0.0.0"}, 9123)
+    launch = launch_of(package, ["serve"], {"RAY_SERVE_HTTP_HOST": "0.0.0.0"}, 9123)
 
     assert "--network=host" in launch.command
     assert "--network=host" in build()["arguments"]
@@ -76,7 +81,7 @@ def test_values_stay_off_the_command_line(engine, package, monkeypatch):
     monkeypatch.setenv("HF_TOKEN", "hunter1")
     monkeypatch.setenv("UNRELATED", "x")
 
-    launch = docker_launch(package, variables={"KEY": "hunter2\n$(id)"}, image=URI)
+    launch = launch_of(package, variables={"KEY": "hunter2\n$(id)"}, image=URI)
 
     assert "hunter" not in " ".join(launch.command)
     assert {"--env=KEY", "--env=HF_TOKEN"} <= set(launch.command)
@@ -88,7 +93,7 @@ def test_values_stay_off_the_command_line(engine, package, monkeypatch):
 def test_a_secret_named_much_like_the_engines_variables_stays_off_it_too(engine, package, name):
     engine()
 
-    assert f"--env={name}" in docker_launch(package, variables={name: "x"}, image=URI).command
+    assert f"--env={name}" in launch_of(package, variables={name: "x"}, image=URI).command
 
 
 def test_a_link_that_the_container_could_not_follow_is_refused(engine, package):
@@ -96,13 +101,13 @@ def test_a_link_that_the_container_could_not_follow_is_refused(engine, package):
     (package / "weights.bin").symlink_to(__file__)
 
     with pytest.raises(RaydockError, match=r"weights\.bin is a link to outside"):
-        docker_launch(package, image=URI)
+        launch_of(package, image=URI)
 
 
 def test_a_services_variables_do_not_steer_the_engine(engine, package):
     engine()
 
-    launch = docker_launch(package, variables={"PATH": "/mine"}, image=URI)
+    launch = launch_of(package, variables={"PATH": "/mine"}, image=URI)
 
     assert "--env=PATH=/mine" in launch.command
     assert launch.environment["PATH"] != "/mine"
@@ -111,7 +116,7 @@ def test_a_services_variables_do_not_steer_the_engine(engine, package):
 def test_a_prebuilt_image_is_run_without_a_build(engine, package):
     build = engine()
 
-    assert docker_launch(package, image=URI).command[-1] == URI
+    assert launch_of(package, image=URI).command[-1] == URI
     with pytest.raises(FileNotFoundError):
         build()
 
@@ -120,7 +125,7 @@ def test_requirements_are_baked_and_model_code_is_not(engine, package):
     build = engine()
     (package / "code/requirements.txt").write_text("humanize\n")
 
-    docker_launch(package)
+    launch_of(package)
 
     assert "--build-arg=CONTENTS=baked" in build()["arguments"]
     assert [name for name in build()["files"] if name.startswith("package/")] == [
@@ -140,7 +145,7 @@ def test_requirements_are_baked_and_model_code_is_not(engine, package):
 def test_a_gpu_picks_the_cuda_image(engine, package, name, variables, device, option):
     build = engine(name, gpus=1)
 
-    launch = docker_launch(package, variables=variables)
+    launch = launch_of(package, variables=variables)
 
     assert f"--build-arg=DEVICE={device}" in build()["arguments"]
     assert [each for each in launch.command if each.endswith("=all")] == [option] * bool(option)
@@ -148,11 +153,11 @@ def test_a_gpu_picks_the_cuda_image(engine, package, name, variables, device, op
 
 def test_each_engine_is_asked_for_a_docker_manifest_in_its_own_way(engine, package):
     build = engine("docker")
-    docker_launch(package)
+    launch_of(package)
     assert "--output=type=docker,oci-mediatypes=false" in build()["arguments"]
 
     build = engine("podman")
-    docker_launch(package)
+    launch_of(package)
     assert not [each for each in build()["arguments"] if each.startswith("--output")]
     assert build()["format"] == "docker"
 
@@ -165,12 +170,12 @@ def test_each_engine_is_asked_for_a_docker_manifest_in_its_own_way(engine, packa
         ("BUILD_STATUS", "3", "could not build the image"),
     ],
 )
-def test_a_fault_of_the_engine_is_named(engine, package, monkeypatch, name, value, message):
+def test_a_problem_with_the_engine_is_named(engine, package, monkeypatch, name, value, message):
     engine()
     monkeypatch.setenv(name, value)
 
     with pytest.raises(RaydockError, match=message):
-        docker_launch(package)
+        launch_of(package)
 
 
 def test_a_package_that_spells_out_the_model_folder_is_told_to_use_docker(package):

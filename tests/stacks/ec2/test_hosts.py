@@ -127,13 +127,12 @@ def test_the_group_waits_for_every_policy_of_its_role(assembly, name):
 
 
 def test_the_assembly_gives_back_what_the_host_would_run(assembly):
-    service = assembly.service("host")
-    assert (service.sagemaker, service.instance_type) == (False, "g5.xlarge")
-    assert service.arguments == ("deployment:app",)
-    assert AWKWARD.items() <= service.variables.items()
-    assert service.variables["RAY_SERVE_HTTP_HOST"] == "0.0.0.0"
-    assert int(service.variables["RAYDOCK_STARTUP_TIMEOUT"]) < service.health_deadline == 900
-    assert service.package.is_file()
-    assert (service.image.context / service.image.dockerfile).is_file()
-    assert service.image.build_args["DEVICE"] == "cuda"
-    assert assembly.service("open").package == "s3://models/echo/"
+    service, container = assembly.service("host"), assembly.container("host")
+    assert (service.instance_type, container.arguments) == ("g5.xlarge", ("deployment:app",))
+    assert AWKWARD.items() <= container.variables.items()
+    assert container.variables["RAY_SERVE_HTTP_HOST"] == "0.0.0.0"
+    assert int(container.variables["RAYDOCK_STARTUP_TIMEOUT"]) < service.health_deadline == 900
+    assert container.package.is_file()
+    assert (container.image.context / container.image.dockerfile).is_file()
+    assert container.image.build_args["DEVICE"] == "cuda"
+    assert assembly.container("open").package == "s3://models/echo/"

@@ -46,7 +46,7 @@ class Host:
         (root / "nvidia-caps").mkdir()
         (root / "failing").touch()
         (root / "healthy").touch()
-        shutil.copy(assembly.service("host").package, root / "model.tar.gz")
+        shutil.copy(assembly.container("host").package, root / "model.tar.gz")
         moved = {"/opt/raydock": str(self.opt), "/dev/nvidia": f"{root}/nvidia"}
         self.script = user_data(assembly[name])
         for old, new in (DEPLOYED | moved).items():
@@ -119,7 +119,7 @@ def test_users_values_reach_the_container_as_text(host, assembly):
     [run] = host.calls("docker run")
     variables = dict(variable.split("=", 1) for variable in values(run, "--env"))
     assert AWKWARD.items() <= variables.items()
-    assert variables == assembly.service("host").variables
+    assert variables == assembly.container("host").variables
     assert "--privileged" not in run
     assert list(host.root.rglob("escaped")) == []
 
@@ -246,7 +246,7 @@ def test_the_most_settings_that_the_checks_allow_fit_in_user_data(tmp_path):
     largest = synthesised(tmp_path, services=services)
     # A deploy swaps the placeholders for values that are longer by less than this.
     assert len(user_data(largest[name]).encode()) + 200 <= 16_384
-    assert "user-data" in largest.service("over").errors[0]
+    assert "user-data" in largest["over"].messages("error")[0]
 
 
 @linux_only

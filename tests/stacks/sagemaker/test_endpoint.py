@@ -33,7 +33,7 @@ def test_the_package_is_a_gzipped_tar_and_not_a_zip(assembly):
     assert (source["S3DataType"], source["CompressionType"]) == ("S3Object", "Gzip")
     assert text(source["S3Uri"]).endswith(".gz")
     assert "ModelDataUrl" not in container(assembly["cpu"])
-    with tarfile.open(assembly.service("cpu").package, "r:gz") as archive:
+    with tarfile.open(assembly.container("cpu").package, "r:gz") as archive:
         assert sorted(archive.getnames()) == ["config.yaml", "deployment.py"]
 
 
@@ -102,7 +102,7 @@ def test_the_runtime_gives_up_before_sagemaker_does(assembly, name):
 
 
 def test_the_container_gets_the_users_values_as_they_are_and_secrets_by_name(assembly):
-    variables = assembly.service("extras").variables
+    variables = assembly.container("extras").variables
     assert AWKWARD.items() <= variables.items()
     assert variables["SM_RAYSERVE_APP"] == "deployment:app"
     assert variables["RAYDOCK_SECRET_HF_TOKEN"] == "prod/huggingface"
@@ -190,10 +190,10 @@ def test_a_single_request_wakes_an_async_endpoint(assembly):
 
 
 def test_an_async_endpoint_takes_calls_of_an_hour_and_a_gigabyte(assembly):
-    variables = assembly.service("queue").variables
+    variables = assembly.container("queue").variables
     assert int(variables["RAYSERVE_BACKEND_TIMEOUT"]) >= 3600
     assert int(variables["RAYDOCK_MAX_BODY_BYTES"]) >= 2**30
-    assert "RAYSERVE_BACKEND_TIMEOUT" not in assembly.service("gpu").variables
+    assert "RAYSERVE_BACKEND_TIMEOUT" not in assembly.container("gpu").variables
 
 
 def test_an_async_endpoint_reads_and_writes_only_its_own_folders(assembly):

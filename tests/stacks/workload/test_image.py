@@ -12,12 +12,12 @@ from aws_cdk import aws_iam as iam
 from aws_cdk.assertions import Annotations, Match, Template
 
 import raydock_runtime
+from raydock.build.container import service_container
 from raydock.environment import Environment
-from raydock.environment.variables import container_variables
 from raydock_images import variants
 from raydock_images.families import SERVING
-from raydock_stacks.image import ServiceImage
-from raydock_stacks.images_stack import ImagesStack, published_variants
+from raydock_stacks.shared.images import ImagesStack, published_variants
+from raydock_stacks.workload.image import ContainerImage, context_cache
 
 AWS_IMAGE = "763104351884.dkr.ecr.us-west-2.amazonaws.com/ray:serve-ml-sagemaker-cuda-v1.1"
 ENDPOINT = {"package": "model", "target": "sagemaker", "instance_type": "ml.m5.xlarge"}
@@ -44,8 +44,11 @@ def new_app():
 
 def service_stack(root, service):
     stack, described = cdk.Stack(new_app(), "Service"), environment(root, service)
-    image = ServiceImage(stack, "Image", environment=described, service=described.services["s0"])
-    image.grant_pull(iam.Role(stack, "Role", assumed_by=iam.ServicePrincipal("ec2.amazonaws.com")))
+    container, _ = service_container(described, "s0", context_cache(stack))
+    image = ContainerImage(stack, "Image", container.image)
+    image.repository.grant_pull(
+        iam.Role(stack, "Role", assumed_by=iam.ServicePrincipal("ec2.amazonaws.com"))
+    )
     cdk.CfnOutput(stack, "Uri", value=image.uri)
     return stack
 
@@ -95,20 +98,6 @@ def test_the_hash_follows_the_requirements_and_not_the_model_code(root):
     assert asset_of(root, {**ENDPOINT, "package": "model.tar.gz"})[0] == baked
 
 
-@pytest.mark.parametrize(
-    "keys",
-    [
-        {"codeartifact": "arn:aws:codeartifact:us-west-2:111122223333:repository/ours/python"},
-        {"secrets": {"PIP_INDEX_URL": "prod/index"}},
-        {"package": "s3://models/model.tar.gz"},
-    ],
-)
-def test_a_private_index_or_a_remote_package_installs_at_boot(root, keys):
-    (root / "model/code/requirements.txt").write_text("ours\n")
-
-    assert asset_of(root, {**ENDPOINT, **keys})[1]["dockerBuildArgs"]["CONTENTS"] == "shared"
-
-
 def test_the_hash_is_the_same_from_an_installed_copy_and_on_another_machine(root, monkeypatch):
     here, _ = asset_of(root)
     runtime = shutil.copytree(raydock_runtime.__path__[0], root / "site/raydock_runtime")
@@ -146,12 +135,6 @@ def test_a_prebuilt_image_builds_nothing_and_is_pulled_from_its_own_account(root
     assert image_assets(stack) == {}
     assert template["Outputs"]["Uri"]["Value"] == uri
     assert ':ecr:us-west-2:763104351884:repository/ray"' in json.dumps(template)
-
-
-def test_a_prebuilt_image_is_given_none_of_our_variables(root):
-    service = {**ENDPOINT, "mode": "async", "image": AWS_IMAGE}
-
-    assert "RAYDOCK_" not in str(container_variables(environment(root, service), "s0"))
 
 
 @pytest.mark.parametrize(

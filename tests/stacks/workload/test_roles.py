@@ -35,7 +35,7 @@ def test_a_plain_host_adds_only_its_signal_and_session_manager(assembly):
 @pytest.mark.parametrize("name", ["cpu", "fleet"])
 def test_a_role_reads_its_own_archive_and_not_the_bootstrap_bucket(assembly, name):
     stack = assembly[name]
-    digest = assembly.service(name).package.name.split(".")[1]
+    digest = assembly.container(name).package.name.split(".")[1]
     assert all(digest in arn for arn in permissions(stack)["s3:GetObject"])
     assert "ManagedPolicyArns" not in stack.properties("IAM::Role")
 
@@ -45,7 +45,7 @@ def test_a_role_reads_its_archive_where_the_file_names_no_account(tmp_path):
     bucket = f"{ARN}:s3:::cdk-hnb659fds-assets-${{AWS::AccountId}}-us-west-2"
     for name in ("endpoint", "host"):
         # An asset's key keeps only the last of its file's suffixes.
-        archive = assembly.service(name).package.name.split(".")[1] + ".gz"
+        archive = assembly.container(name).package.name.split(".")[1] + ".gz"
         allowed = permissions(assembly[name])
         assert allowed["s3:GetObject"] == {f"{bucket}/{archive}", f"{bucket}/{archive}/*"}
         assert allowed["s3:ListBucket"] == {bucket}

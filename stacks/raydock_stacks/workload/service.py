@@ -1,52 +1,45 @@
 """What an endpoint and a group of hosts have in common, up to the point of running anything."""
 
-from pathlib import Path
-
 from aws_cdk import Tags
 from aws_cdk import aws_iam as iam
 from aws_cdk import aws_logs as logs
-from aws_cdk import aws_s3_assets as s3_assets
 from constructs import Construct
 
-from raydock.bundle import bundle
+from raydock.build.container import Container, service_container
 from raydock.checks import check_service
 from raydock.environment import Environment
-from raydock.environment.variables import container_variables
 from raydock_runtime.findings import RaydockError
-from raydock_stacks import grants
 from raydock_stacks.findings import VALIDATOR, accept, report
-from raydock_stacks.foundation_stack import log_group as new_log_group
-from raydock_stacks.image import ServiceImage
-
-ARCHIVE_CACHE = ".raydock/archives"
+from raydock_stacks.workload import grants
+from raydock_stacks.workload.container import upload
+from raydock_stacks.workload.image import context_cache
+from raydock_stacks.workload.log_group import new_log_group
 
 
 class Workload:
-    """A checked service's package, image, variables and log group, and a role for just those."""
+    """A checked service's container and log group, and a role for just those."""
 
     def __init__(
         self,
         scope: Construct,
         environment: Environment,
         name: str,
+        container: Container,
         *,
-        archive: Path | None,
         principal: str,
         log_group: logs.ILogGroup | None,
     ) -> None:
         service = environment.services[name]
         self.name = environment.stack_name(name)
-        self.variables = container_variables(environment, name)
+        self.container = upload(scope, container)
         accept(scope, "E1029", "A ${...} in a user's variable is text.", pack=VALIDATOR)
-        self.package_uri = upload(scope, archive) if archive else service.package
-        self.image = ServiceImage(scope, "Image", environment=environment, service=service)
         self.logs = Construct(scope, "Logs")
         self.log_group = log_group or new_log_group(self.logs, environment, name)
 
         self.role = iam.Role(scope, "Role", assumed_by=iam.ServicePrincipal(principal))
-        self.image.grant_pull(self.role)
+        self.container.image.repository.grant_pull(self.role)
         grants.grant_logs(self.role, self.log_group)
-        grants.grant_read(self.role, [self.package_uri, *service.read])
+        grants.grant_read(self.role, [self.container.package_uri, *service.read])
         grants.grant_secrets(self.role, service.secrets)
         if service.codeartifact:
             grants.grant_codeartifact(self.role, service.codeartifact)
@@ -65,25 +58,12 @@ class Workload:
         log_group: logs.ILogGroup | None,
     ) -> "Workload | None":
         """None, with error annotations on `scope`, for a service that cannot run."""
-        service = environment.services[name]
         try:
             if report(scope, check_service(environment, name)):
                 return None
-            archive = (
-                None
-                if service.package_is_remote
-                else bundle(environment.package_path(service), environment.root / ARCHIVE_CACHE)
-            )
+            container, notes = service_container(environment, name, context_cache(scope))
         except RaydockError as error:
             report(scope, error.findings)
             return None
-        return cls(
-            scope, environment, name, archive=archive, principal=principal, log_group=log_group
-        )
-
-
-def upload(scope: Construct, archive: Path) -> str:
-    """Makes `archive` an asset, and returns its s3:// URI."""
-    asset = s3_assets.Asset(scope, "Package", path=str(archive))
-    # Without an account, s3_object_url is one token, which a grant cannot take apart.
-    return f"s3://{asset.s3_bucket_name}/{asset.s3_object_key}"
+        report(scope, notes)
+        return cls(scope, environment, name, container, principal=principal, log_group=log_group)

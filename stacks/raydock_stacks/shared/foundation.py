@@ -2,7 +2,6 @@
 
 from aws_cdk import Duration, RemovalPolicy
 from aws_cdk import aws_iam as iam
-from aws_cdk import aws_logs as logs
 from aws_cdk import aws_s3 as s3
 from aws_cdk import aws_sns as sns
 from aws_cdk import aws_sns_subscriptions as subscriptions
@@ -12,8 +11,9 @@ from raydock import outputs
 from raydock.environment import Environment
 from raydock.environment.model import FOUNDATION, IMAGES
 from raydock_stacks.findings import accept
-from raydock_stacks.images_stack import published_variants
+from raydock_stacks.shared.images import published_variants
 from raydock_stacks.stack import EnvironmentStack
+from raydock_stacks.workload.log_group import new_log_group
 
 
 class FoundationStack(EnvironmentStack):
@@ -25,7 +25,7 @@ class FoundationStack(EnvironmentStack):
         groups = Construct(self, "Logs")
         copier = [IMAGES] if published_variants(environment) else []
         self.log_groups = {
-            name: log_group(Construct(groups, name), environment, name)
+            name: new_log_group(Construct(groups, name), environment, name)
             for name in (*environment.services, *environment.jobs, *copier)
         }
         self.output(outputs.BUCKET, self.bucket.bucket_name)
@@ -66,17 +66,3 @@ class FoundationStack(EnvironmentStack):
         for email in dict.fromkeys(emails):
             topic.add_subscription(subscriptions.EmailSubscription(email))
         return topic
-
-
-def log_group(scope: Construct, environment: Environment, name: str) -> logs.ILogGroup:
-    """Declares the log group of a service or job. Its users need no output: the name is known."""
-    group_name = environment.log_group_name(name)
-    group = logs.CfnLogGroup(
-        scope,
-        "LogGroup",
-        log_group_name=group_name,
-        retention_in_days=environment.log_retention_days,
-    )
-    # Kept, its fixed name would collide with the next deploy's.
-    group.apply_removal_policy(RemovalPolicy.DESTROY)
-    return logs.LogGroup.from_log_group_name(scope, "NamedLogGroup", group_name)

@@ -16,7 +16,7 @@ EVERYWHERE = "0.0.0.0/0"
 
 
 @dataclass(frozen=True)
-class Placement:
+class NetworkPlacement:
     vpc: ec2.IVpc
     subnets: ec2.SubnetSelection
 
@@ -32,7 +32,7 @@ class Network:
 
     def placement(
         self, scope: Construct, instance_type: str | None, *, private: bool = False
-    ) -> Placement:
+    ) -> NetworkPlacement:
         """The subnets whose zones offer a type; with None, all. Private ones are behind a NAT."""
         given = self._environment.vpc
         vpc_id, subnet_ids = (given.id, given.subnets) if given else ("", ())
@@ -44,7 +44,7 @@ class Network:
         return _imported(Construct(scope, f"Placement {instance_type}"), vpc_id, subnet_ids)
 
 
-def _imported(scope: Construct, vpc_id: str, subnet_ids: Sequence[str]) -> Placement:
+def _imported(scope: Construct, vpc_id: str, subnet_ids: Sequence[str]) -> NetworkPlacement:
     # The CDK wants a zone's name for each subnet, though nothing that we make uses one, and
     # finding them takes a look-up.
     zone = "unknown"
@@ -58,7 +58,7 @@ def _imported(scope: Construct, vpc_id: str, subnet_ids: Sequence[str]) -> Place
         )
         for index, subnet_id in enumerate(subnet_ids)
     ]
-    return Placement(vpc, ec2.SubnetSelection(subnets=subnets))
+    return NetworkPlacement(vpc, ec2.SubnetSelection(subnets=subnets))
 
 
 class NetworkStack(EnvironmentStack):

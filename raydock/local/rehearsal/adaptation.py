@@ -1,22 +1,17 @@
-"""How a synthesised service must differ to run on this machine, and what that leaves untried."""
+"""How a service's container must differ to run on this machine, and what that leaves untried."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import replace
 
+from raydock.build.container import Container
 from raydock.catalog import Instance
 from raydock_runtime import contract
 
 
-@dataclass(frozen=True)
-class Plan:
-    variables: Mapping[str, str]
-    untried: tuple[str, ...]
-
-
-def plan(
-    synthesised: Mapping[str, str], instance: Instance, gpus_here: int, shell: Mapping[str, str]
-) -> Plan:
-    variables = {contract.NUM_CPUS: str(instance.cpus), **synthesised}
+def adapt(
+    container: Container, instance: Instance, gpus_here: int, shell: Mapping[str, str]
+) -> tuple[Container, list[str]]:
+    variables = {contract.NUM_CPUS: str(instance.cpus), **container.variables}
     untried = []
 
     if instance.gpus > gpus_here and contract.CPU_ONLY not in variables:
@@ -40,4 +35,4 @@ def plan(
         # On a public index, a private package's name may be a stranger's.
         variables |= {"UV_OFFLINE": "1", "UV_NO_CACHE": "1"}
         untried.append("CodeArtifact: what comes from there must already be installed here")
-    return Plan(variables, tuple(untried))
+    return replace(container, variables=variables), untried

@@ -8,7 +8,7 @@ from aws_cdk import aws_cloudwatch_actions as actions
 from aws_cdk import aws_sns as sns
 from constructs import Construct
 
-from raydock_stacks.workload import Workload
+from raydock_stacks.workload.service import Workload
 
 MINUTE = Duration.minutes(1)
 DASHBOARD_WIDTH = 24

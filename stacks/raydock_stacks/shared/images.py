@@ -8,13 +8,14 @@ from aws_cdk.aws_lambda import CfnFunction
 from cdk_ecr_deployment import DockerImageName, ECRDeployment
 from constructs import Construct
 
+from raydock.build.container import variant_of
 from raydock.environment import Environment
 from raydock.environment.model import IMAGES
 from raydock_images import VARIANTS, Variant, serving_build
 from raydock_runtime import __version__
-from raydock_stacks.grants import grant_logs
-from raydock_stacks.image import context_cache, image_asset, variant_of
 from raydock_stacks.stack import EnvironmentStack
+from raydock_stacks.workload.grants import grant_logs
+from raydock_stacks.workload.image import ContainerImage, context_cache
 
 
 def published_variants(environment: Environment) -> list[Variant]:
@@ -57,10 +58,10 @@ class ImagesStack(EnvironmentStack):
 
     def _publish(self, variant: Variant) -> None:
         name = variant.tag.title().replace("-", "")
-        asset = image_asset(self, name, serving_build(variant, context_cache(self)))
-        asset.repository.grant_pull(self._copier)
-        moving = self._copy(f"{name}Latest", asset.image_uri, variant.tag)
-        versioned = self._copy(f"{name}Version", asset.image_uri, f"{variant.tag}-v{__version__}")
+        image = ContainerImage(self, name, serving_build(variant, context_cache(self)))
+        image.repository.grant_pull(self._copier)
+        moving = self._copy(f"{name}Latest", image.uri, variant.tag)
+        versioned = self._copy(f"{name}Version", image.uri, f"{variant.tag}-v{__version__}")
         # Second in line, it finds every layer already there.
         versioned.node.add_dependency(moving)
         self.output(f"Pull{name}", f"docker pull {self._repository.repository_uri}:{variant.tag}")

@@ -1,0 +1,99 @@
+"""What a container runs, described once for AWS, `raydock serve` and `raydock rehearse`."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Self
+
+from raydock import catalog
+from raydock.build.baking import plan_baking
+from raydock.bundle import bundle, package_folder
+from raydock.environment import Environment, SageMakerService, Service
+from raydock.environment.variables import container_variables
+from raydock_images import ImageBuild, Variant, serving_build
+from raydock_images.families import LLM
+from raydock_runtime import contract
+from raydock_runtime.batch.node import PACKAGE_ARCHIVE, TOKEN
+from raydock_runtime.findings import Finding, RaydockError
+
+ARCHIVE_CACHE = ".raydock/archives"
+# Names the secret that admits a job's nodes to its Ray cluster.
+CLUSTER_TOKEN = contract.SECRET_PREFIX + TOKEN
+
+
+@dataclass(frozen=True)
+class Container:
+    # A folder or an archive on this machine, or an s3:// URI.
+    package: Path | str
+    arguments: tuple[str, ...]
+    variables: Mapping[str, str]
+    # What to build, or a URI. Without one, a local run picks the variant for this machine.
+    image: ImageBuild | str = ""
+
+    @classmethod
+    def serving(
+        cls, package: Path | str, variables: Mapping[str, str], *, sagemaker: bool, app: str | None
+    ) -> Self:
+        """SageMaker passes an argument of its own, so there `app` travels in a variable."""
+        if not sagemaker:
+            return cls(package, (app,) if app else (), variables)
+        named = {contract.APP: app} if app else {}
+        return cls(package, (contract.SAGEMAKER_ARGUMENT,), {**variables, **named})
+
+
+def service_container(
+    environment: Environment, name: str, cache: Path
+) -> tuple[Container, list[Finding]]:
+    """Archives a service's package, and stages its image under `cache`. The findings are notes."""
+    service = environment.services[name]
+    variant, variables = variant_of(service), container_variables(environment, name)
+    container = Container.serving(
+        service.package, variables, sagemaker=variant.sagemaker, app=service.app
+    )
+    if service.package_is_remote:
+        return replace(container, image=service.image or serving_build(variant, cache)), []
+    source = environment.package_path(service)
+    container = replace(container, package=bundle(source, environment.root / ARCHIVE_CACHE))
+    if service.image:
+        return replace(container, image=service.image), []
+    image, notes = serving_image(variant, source, variables, cache)
+    return replace(container, image=image), notes
+
+
+def job_container(environment: Environment, name: str, cache: Path) -> Container:
+    """Each run brings the arguments. The stack fills in the two empty variables."""
+    job = environment.jobs[name]
+    # NCCL would pick ECS's link-local interface, which other nodes cannot reach.
+    cluster = {CLUSTER_TOKEN: "", "NCCL_SOCKET_IFNAME": "^lo,docker,ecs"}
+    variables = {
+        "AWS_DEFAULT_REGION": environment.region,
+        PACKAGE_ARCHIVE: "",
+        **{contract.SECRET_PREFIX + key: secret for key, secret in job.secrets.items()},
+        **(cluster if job.nodes > 1 else {}),
+        **job.env,
+    }
+    archive = bundle(environment.package_path(job), environment.root / ARCHIVE_CACHE)
+    return Container(archive, (), variables, job.image or LLM.build(cache))
+
+
+def serving_image(
+    variant: Variant, package: Path, variables: Iterable[str], cache: Path
+) -> tuple[ImageBuild, list[Finding]]:
+    """The variant with the package's requirements on top, or with a note on why they are not."""
+    names = [name.removeprefix(contract.SECRET_PREFIX) for name in variables]
+    with package_folder(package) as folder:
+        baking = plan_baking(folder, names)
+        build = serving_build(variant, cache, baking.files)
+    message = f"{contract.REQUIREMENTS_FILE} is installed at each boot: {baking.obstacle}"
+    return build, [Finding("note", message)] if baking.obstacle else []
+
+
+def variant_of(service: Service) -> Variant:
+    try:
+        gpus = catalog.instance(service.instance_type).gpus
+    except RaydockError:
+        # The checks report an unknown type, on this service's stack alone.
+        gpus = 0
+    return Variant(
+        cuda=gpus > 0 and not service.cpu_only, sagemaker=isinstance(service, SageMakerService)
+    )

@@ -1,0 +1,1 @@
+"""The stacks that an environment has one of: foundation, images and network."""

@@ -1,0 +1,21 @@
+"""The log group of a service or job."""
+
+from aws_cdk import RemovalPolicy
+from aws_cdk import aws_logs as logs
+from constructs import Construct
+
+from raydock.environment import Environment
+
+
+def new_log_group(scope: Construct, environment: Environment, name: str) -> logs.ILogGroup:
+    """Its name is known in advance, so another stack needs no output to use it."""
+    group_name = environment.log_group_name(name)
+    group = logs.CfnLogGroup(
+        scope,
+        "LogGroup",
+        log_group_name=group_name,
+        retention_in_days=environment.log_retention_days,
+    )
+    # Kept, its fixed name would collide with the next deploy's.
+    group.apply_removal_policy(RemovalPolicy.DESTROY)
+    return logs.LogGroup.from_log_group_name(scope, "NamedLogGroup", group_name)
