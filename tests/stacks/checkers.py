@@ -9,7 +9,7 @@ CFN_LINT_CONFIG = Path(__file__).parents[2] / ".cfnlintrc.yaml"
 # cdk-nag names these by the exact ARN, which holds the user's own names. Every other exception
 # is acknowledged, with its reason, beside the resource.
 WILDCARDS = {
-    r"Resource::\*": "ECR and CodeArtifact tokens, metrics and Session Manager take no resource.",
+    r"Resource::\*": "Tokens, metrics and Session Manager take no resource; a group goes by tag.",
     r"Resource::arn:.*:s3:::.*/\*": "A folder's objects have no one name.",
     r"Resource::arn:.*:log-group:.*:\*": "The platform names the streams of the one log group.",
     r"Resource::arn:.*:alarm:raydock-test-\w+-\*": "The alarms are renamed at each update.",

@@ -10,7 +10,7 @@ from raydock.environment import Ec2Service
 from raydock_runtime import contract
 from raydock_stacks.findings import accept
 
-# Under Serve's keep-alive: a host that closed an idle connection first would cause 502s.
+# Under the runtime's keep-alive: a host that closed an idle connection first would cause 502s.
 IDLE_TIMEOUT = Duration.seconds(60)
 
 

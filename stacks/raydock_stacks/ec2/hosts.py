@@ -26,6 +26,8 @@ GPU_AMI = (
 CPU_AMI = "/aws/service/ami-amazon-linux-latest/al2023-ami-kernel-default-x86_64"
 # For booting, and fetching the image and the package, before the container starts.
 PREPARATION_SECONDS = 1200
+# On top of startup_timeout, for a container to stop and be started again.
+RESTART_SECONDS = 300
 # CloudFormation's limit on a rolling update's wait for one host.
 LONGEST_WAIT_SECONDS = 3600
 SESSION_MANAGER_ACTIONS = (
@@ -73,9 +75,10 @@ class RayHosts(Construct):
 
         self._service, self._workload, self._region = service, workload, environment.region
         self._instance = catalog.instance(service.instance_type)
+        self._balanced = service.instances.max > 1
         self.group = group = self._group(vpc, subnets)
         balancer = None
-        if service.instances.max > 1:
+        if self._balanced:
             balancer = Balancer(
                 self,
                 "Balancer",
@@ -90,9 +93,15 @@ class RayHosts(Construct):
                 ec2.Peer.ipv4(str(addresses)), ec2.Port.tcp(contract.EC2_PORT), "allow_from"
             )
         monitoring = HostMonitoring(
-            self, "Monitoring", workload=workload, group=group, balancer=balancer, topic=alarm_topic
+            self,
+            "Monitoring",
+            workload=workload,
+            group=group,
+            balancer=balancer,
+            topic=alarm_topic,
+            replaced_within=PREPARATION_SECONDS + service.startup_timeout + RESTART_SECONDS,
         )
-        self._grant_hosting()
+        self._grant_hosting(group)
         self.outputs |= {
             outputs.AUTO_SCALING_GROUP: group.auto_scaling_group_name,
             outputs.PORT_FORWARD: _port_forward(group.auto_scaling_group_name),
@@ -121,11 +130,9 @@ class RayHosts(Construct):
             desired_capacity=None if size.scales else size.min,
             # The spare place lets an update start a new host before it stops an old one.
             max_capacity=size.max if size.scales else size.max + 1,
-            health_checks=autoscaling.HealthChecks.with_additional_checks(
-                additional_types=[autoscaling.AdditionalHealthCheckType.ELB], grace_period=wait
-            )
-            if size.max > 1
-            else None,
+            # The load balancer's check would replace a host that is only reloading its model, as
+            # its thresholds cannot wait that long. The host's own watchdog.sh does wait.
+            health_checks=autoscaling.HealthChecks.ec2() if self._balanced else None,
             default_instance_warmup=Duration.seconds(self._service.startup_timeout),
             signals=autoscaling.Signals.wait_for_min_capacity(timeout=wait),
             update_policy=autoscaling.UpdatePolicy.rolling_update(
@@ -171,13 +178,12 @@ class RayHosts(Construct):
 
     def _user_data(self, group: autoscaling.AutoScalingGroup) -> str:
         service, workload, container = self._service, self._workload, self._workload.container
-        resource = cast(autoscaling.CfnAutoScalingGroup, group.node.default_child)
         return user_data(
             {
                 "SERVICE": workload.name,
                 "REGION": Aws.REGION,
                 "STACK": Aws.STACK_NAME,
-                "GROUP": Stack.of(self).get_logical_id(resource),
+                "GROUP": _logical_id(group),
                 "LOG_GROUP": workload.log_group.log_group_name,
                 "IMAGE": container.image.uri,
                 "PACKAGE": container.package_uri,
@@ -187,19 +193,33 @@ class RayHosts(Construct):
                 # Ray's object store asks for 30% of the memory.
                 "SHARED_MEMORY": str(self._instance.memory_bytes // 3),
                 "STARTUP_TIMEOUT": str(service.startup_timeout),
+                # Without a second host, a replacement would change the service's address.
+                "WATCHDOG": str(int(self._balanced)),
+                "FIRST_HEALTH_TIMEOUT": str(PREPARATION_SECONDS + service.startup_timeout),
+                "RELOAD_TIMEOUT": str(RESTART_SECONDS + service.startup_timeout),
                 "MODEL_DIR": contract.MODEL_DIR,
                 "PORT": str(contract.EC2_PORT),
                 "HEALTH_PATH": contract.EC2_HEALTH_PATH,
             }
         )
 
-    def _grant_hosting(self) -> None:
+    def _grant_hosting(self, group: autoscaling.AutoScalingGroup) -> None:
         role = self._workload.role
         # AmazonSSMManagedInstanceCore would also let the model read every SSM parameter.
         allow(role, SESSION_MANAGER_ACTIONS, ["*"])
         allow(role, ["cloudformation:SignalResource"], [Aws.STACK_ID])
         ours = {"StringEquals": {"cloudwatch:namespace": NAMESPACE}}
         allow(role, ["cloudwatch:PutMetricData"], ["*"], ours)
+        if self._balanced:
+            # By its tags: the group waits for this policy, so the policy cannot hold its ARN.
+            tag = "autoscaling:ResourceTag/aws:cloudformation"
+            own_group = {f"{tag}:stack-id": Aws.STACK_ID, f"{tag}:logical-id": _logical_id(group)}
+            allow(role, ["autoscaling:SetInstanceHealth"], ["*"], {"StringEquals": own_group})
+
+
+def _logical_id(group: autoscaling.AutoScalingGroup) -> str:
+    resource = cast(autoscaling.CfnAutoScalingGroup, group.node.default_child)
+    return Stack.of(group).get_logical_id(resource)
 
 
 def _port_forward(group_name: str) -> str:

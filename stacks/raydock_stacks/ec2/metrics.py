@@ -24,7 +24,9 @@ class HostMonitoring(Monitoring):
         group: autoscaling.AutoScalingGroup,
         balancer: Balancer | None,
         topic: sns.ITopic | None,
+        replaced_within: int,
     ) -> None:
+        """A host that is unhealthy for over `replaced_within` seconds has no working watchdog."""
         super().__init__(scope, id, workload=workload, topic=topic)
         of_hosts = partial(metric, "AWS/EC2", AutoScalingGroupName=group.auto_scaling_group_name)
         crashes = metric(NAMESPACE, "Crashes", "Sum", Service=workload.name)
@@ -45,6 +47,14 @@ class HostMonitoring(Monitoring):
             errors = [of_calls(f"HTTPCode_{by}_5XX_Count", "Sum") for by in ("Target", "ELB")]
             self.alarm("Errors", errors[0], above=0, minutes=3, meaning="calls keep failing")
             self.alarm("Unserved", errors[1], above=0, meaning="calls find no host, or time out")
+            group_name = balancer.targets.target_group_full_name
+            self.alarm(
+                "Unhealthy",
+                of_calls("UnHealthyHostCount", "Minimum", TargetGroup=group_name),
+                above=0,
+                minutes=replaced_within // 60,
+                meaning="a host stays unhealthy, and has not been replaced",
+            )
             graphs |= {
                 "Calls": [of_calls("RequestCount", "Sum")],
                 "Errors": errors,

@@ -43,7 +43,7 @@ class Monitoring(Construct):
         minutes: int = 2,
         name: str | None = None,
     ) -> None:
-        """Alarms once `watched` has been high in `minutes` of the last five."""
+        """Alarms once `watched` has been high in `minutes` of the last five, or for longer."""
         alarm = cloudwatch.Alarm(
             self,
             id,
@@ -52,7 +52,7 @@ class Monitoring(Construct):
             metric=watched,
             threshold=above,
             comparison_operator=cloudwatch.ComparisonOperator.GREATER_THAN_THRESHOLD,
-            evaluation_periods=5,
+            evaluation_periods=max(5, minutes),
             datapoints_to_alarm=minutes,
             treat_missing_data=cloudwatch.TreatMissingData.NOT_BREACHING,
         )

@@ -16,7 +16,11 @@ case "${call[*]}" in
   "aws ecr get-login-password"*) echo "registry-password" ;;
   "aws s3 cp"*) cat "$HOST/model.tar.gz" ;;
   "cloud-init query instance_id") echo i-0123456789 ;;
-  "curl"*) [[ -e $HOST/healthy ]] ;;
+  "curl"*)
+    printf . >>"$HOST/checks"
+    checks=$(<"$HOST/checks")
+    [[ -e $HOST/healthy || -e $HOST/healthy-at-check-${#checks} ]]
+    ;;
   "docker login"*) cat >"$HOST/password" ;;
   "docker run"*) [[ ! -e $HOST/crashes ]] ;;
   "journalctl"*) echo 'ValueError: no "weights"' ;;

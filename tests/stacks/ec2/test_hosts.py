@@ -101,7 +101,6 @@ def test_a_range_of_hosts_scales_on_requests_and_a_deploy_keeps_its_size(assembl
     stack = assembly["fleet"]
     size = group(stack)["Properties"]
     assert (size["MinSize"], size["MaxSize"], size.get("DesiredCapacity")) == ("2", "6", None)
-    assert size["HealthCheckType"] == "ELB"
     tracking = stack.properties("AutoScaling::ScalingPolicy")["TargetTrackingConfiguration"]
     metric = tracking["PredefinedMetricSpecification"]["PredefinedMetricType"]
     assert (metric, tracking["TargetValue"]) == ("ALBRequestCountPerTarget", 600)

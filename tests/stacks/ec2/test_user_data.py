@@ -1,6 +1,3 @@
-"""The synthesised user-data, run by bash with nothing on the PATH but stand-ins and coreutils."""
-
-import json
 import re
 import shutil
 import subprocess
@@ -13,79 +10,10 @@ from hypothesis import strategies as st
 
 from raydock.checks.platform import HOST_SETTINGS_BYTES
 from raydock.host_settings import parse_settings, render_settings
-from raydock.local.rehearsal.assembly import text
 from tests.entries import hosts
+from tests.stacks.ec2.host import Host, linux_only, user_data, values
 from tests.stacks.every_kind import AWKWARD
 from tests.stacks.synthesis import synthesised
-
-STAND_INS = "aws cloud-init curl docker journalctl nvidia-modprobe nvidia-smi sleep systemctl"
-REAL = "cat chmod cut gzip mkdir sed tail tar tee"
-DEPLOYED = {
-    "${AWS::Region}": "us-west-2",
-    "${AWS::StackName}": "the-stack",
-    "${AWS::URLSuffix}": "amazonaws.com",
-}
-linux_only = pytest.mark.skipif(sys.platform != "linux", reason="a host has bash 5 and GNU tools")
-
-
-def user_data(stack):
-    return text(stack.properties("EC2::LaunchTemplate")["LaunchTemplateData"]["UserData"])
-
-
-class Host:
-    def __init__(self, root, assembly, name="host"):
-        self.root, self.bin, self.opt = root, root / "bin", root / "opt"
-        self.bin.mkdir()
-        for program in STAND_INS.split():
-            (self.bin / program).symlink_to(Path(__file__).with_name("stand_in.sh"))
-        for program in REAL.split():
-            (self.bin / program).symlink_to(shutil.which(program))
-        (self.bin / "python3").symlink_to(sys.executable)
-        for device in ("nvidia0", "nvidiactl"):
-            (root / device).symlink_to("/dev/null")
-        (root / "nvidia-caps").mkdir()
-        (root / "failing").touch()
-        (root / "healthy").touch()
-        shutil.copy(assembly.container("host").package, root / "model.tar.gz")
-        moved = {"/opt/raydock": str(self.opt), "/dev/nvidia": f"{root}/nvidia"}
-        self.script = user_data(assembly[name])
-        for old, new in (DEPLOYED | moved).items():
-            self.script = self.script.replace(old, new)
-
-    def refuse(self, start, times=99):
-        with (self.root / "failing").open("a") as failing:
-            failing.write(f"{start}\n" * times)
-
-    def boot(self):
-        path = self.root / "user-data"
-        path.write_text(self.script)
-        path.chmod(0o700)
-        return self.run(path)
-
-    def run(self, *command, **variables):
-        variables |= {"PATH": str(self.bin), "HOST": str(self.root)}
-        return subprocess.run(command, env=variables, capture_output=True, timeout=60).returncode
-
-    def calls(self, start=""):
-        words, calls = (self.root / "calls").read_bytes().decode().split("\0")[:-1], []
-        while words:
-            end = 1 + int(words[0])
-            calls.append(words[1:end])
-            del words[:end]
-        return [call for call in calls if " ".join(call).startswith(start)]
-
-    def signals(self):
-        return [call[-1] for call in self.calls("aws cloudformation signal-resource")]
-
-    def reason(self):
-        [call] = self.calls("aws logs put-log-events")
-        assert values(call, "--log-group-name") == ["/raydock/raydock-test-host"]
-        [event] = json.loads((self.opt / call[-1].removeprefix("file://")).read_text())
-        return event["message"]
-
-
-def values(call, option):
-    return [call[index + 1] for index, word in enumerate(call) if word == option]
 
 
 @pytest.fixture
@@ -225,19 +153,20 @@ def test_outside_a_deploy_only_a_broken_host_stops_itself_to_be_replaced(host, b
 def test_shellcheck_passes_the_rendered_scripts(host):
     host.boot()
     shellcheck = Path(sys.executable).with_name("shellcheck")
-    scripts = [host.root / "user-data", host.opt / "container.sh"]
+    scripts = [host.root / "user-data", host.opt / "container.sh", host.opt / "watchdog.sh"]
     run = subprocess.run([shellcheck, *scripts], capture_output=True, text=True)
     assert (run.returncode, run.stdout) == (0, "")
 
 
 @pytest.mark.skipif(not shutil.which("systemd-analyze"), reason="needs systemd-analyze")
-def test_systemd_passes_the_rendered_unit(host):
+@pytest.mark.parametrize("unit", ["raydock.service", "raydock-watchdog.service"])
+def test_systemd_passes_the_rendered_unit(host, unit):
     host.boot()
     (host.opt / "docker.service").write_text(f"[Service]\nExecStart={host.bin}/docker\n")
-    command = ["systemd-analyze", "verify", "--man=no", host.opt / "raydock.service"]
+    command = ["systemd-analyze", "verify", "--man=no", host.opt / unit]
     run = subprocess.run(command, capture_output=True, text=True)
     assert run.returncode == 0, run.stderr
-    assert "raydock.service" not in run.stderr
+    assert unit not in run.stderr
 
 
 def test_the_most_settings_that_the_checks_allow_fit_in_user_data(tmp_path):

@@ -25,7 +25,7 @@ def test_a_plain_endpoint_can_do_only_what_sagemaker_needs(assembly):
 
 
 def test_a_plain_host_adds_only_its_signal_and_session_manager(assembly):
-    extra = set(permissions(assembly["fleet"])) - COMMON
+    extra = set(permissions(assembly["open"])) - COMMON
     assert {action for action in extra if not action.startswith("ssmmessages:")} == {
         "cloudformation:SignalResource",
         "ssm:UpdateInstanceInformation",

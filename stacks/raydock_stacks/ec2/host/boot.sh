@@ -65,6 +65,10 @@ fetch_package() {
 
 trap report_failure EXIT
 
+# First, so that it also covers a step below that hangs.
+step="starting the watchdog"
+if ((WATCHDOG)); then systemctl enable --now /opt/raydock/raydock-watchdog.service 2>errors; fi
+
 step="starting Docker"
 command -v docker >/dev/null || retry dnf install --assumeyes docker
 systemctl enable --now docker 2>errors
