@@ -14,10 +14,11 @@ from raydock_images import ImageBuild, Variant, serving_build
 from raydock_images.families import LLM
 from raydock_runtime import contract
 from raydock_runtime.batch.node import PACKAGE_ARCHIVE, TOKEN
+from raydock_runtime.codes import Code
 from raydock_runtime.findings import Finding, RaydockError
 
 ARCHIVE_CACHE = ".raydock/archives"
-# Names the secret that admits a job's nodes to its Ray cluster.
+# Names the secret that lets a job's nodes join its Ray cluster.
 CLUSTER_TOKEN = contract.SECRET_PREFIX + TOKEN
 
 
@@ -85,7 +86,9 @@ def serving_image(
         baking = plan_baking(folder, names)
         build = serving_build(variant, cache, baking.files)
     message = f"{contract.REQUIREMENTS_FILE} is installed at each boot: {baking.obstacle}"
-    return build, [Finding("note", message)] if baking.obstacle else []
+    return build, [
+        Finding("note", message, code=Code.REQUIREMENTS_AT_BOOT)
+    ] if baking.obstacle else []
 
 
 def variant_of(service: Service) -> Variant:

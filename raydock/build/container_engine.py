@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
+from raydock_runtime.codes import Code
 from raydock_runtime.findings import RaydockError
 
 PLATFORM = "linux/amd64"
@@ -33,7 +34,7 @@ class ContainerEngine:
     def outputs(self) -> list[str]:
         """The `--output` values that give a Docker manifest, the only kind SageMaker accepts.
 
-        Podman refuses them, and is told through BUILDAH_FORMAT instead.
+        Podman refuses them, and reads BUILDAH_FORMAT instead.
         """
         return [] if self.is_podman else ["type=docker,oci-mediatypes=false"]
 
@@ -47,4 +48,5 @@ class ContainerEngine:
             raise RaydockError(
                 f"RAYDOCK_CA_BUNDLE names {self.ca_bundle}, which is not a file",
                 "Point it at a PEM file of certificates, or unset it.",
+                code=Code.MISSING_CA_BUNDLE,
             )

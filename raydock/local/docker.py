@@ -16,6 +16,7 @@ from raydock.bundle.contents import contents
 from raydock.local.launch import Launch
 from raydock_images import ImageBuild, Variant
 from raydock_runtime import contract
+from raydock_runtime.codes import Code
 from raydock_runtime.findings import Finding, RaydockError
 from raydock_runtime.host.machine import LOOPBACK, count_gpus, free_port
 from raydock_runtime.serving.settings import read_settings
@@ -24,7 +25,7 @@ CACHE_VOLUME = "raydock-cache"
 
 _CA_BUNDLE = "/run/raydock/ca-bundle.pem"
 _CA_VARIABLES = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "AWS_CA_BUNDLE")
-# The runtime's settings pass from the shell, as do its index and its way to the Hub. Paths do not.
+# The shell's settings for the runtime, pip's index and the Hub go into the container. Paths do not.
 _INHERITED = (
     *("RAYDOCK_", "RAYSERVE_", contract.APP, "HF_TOKEN", "HF_ENDPOINT", "HF_HUB_"),
     *(contract.CODEARTIFACT_ARN, "PIP_INDEX_URL", "PIP_EXTRA_INDEX_URL"),
@@ -52,17 +53,20 @@ def docker_launch(container: Container, port: int | None = None) -> Launch:
     port = port or free_port()
     network_options, network_variables = _network(engine, port, sagemaker)
     inside |= network_variables
-    # A value that is named but not spelt out stays off the command line, as a token must.
-    unseen = {name: inside[name] for name in inside if not _ENGINE_VARIABLES.fullmatch(name)}
+    # --env=NAME takes the value from our environment, which keeps a token off the command line.
+    by_name = {name: inside[name] for name in inside if not _ENGINE_VARIABLES.fullmatch(name)}
     command = [
         *(engine.program, "run", "--rm", f"--platform={PLATFORM}", "--shm-size=64m"),
         *_volumes(engine, package),
         *network_options,
         *(["--device=nvidia.com/gpu=all" if engine.is_podman else "--gpus=all"] if gpu else []),
-        *(f"--env={name}" if name in unseen else f"--env={name}={inside[name]}" for name in inside),
+        *(
+            f"--env={name}" if name in by_name else f"--env={name}={inside[name]}"
+            for name in inside
+        ),
         *(tag, *container.arguments),
     ]
-    return Launch(command, {**os.environ, **unseen}, port, sagemaker)
+    return Launch(command, {**os.environ, **by_name}, port, sagemaker)
 
 
 def build_image(build: ImageBuild) -> str:
@@ -92,7 +96,7 @@ def build_image(build: ImageBuild) -> str:
 
 
 def needs_docker(package: Path) -> list[Finding]:
-    """A warning where the folder `package` spells out the path that it has only in a container."""
+    """A warning where the folder `package` names the path that it has only in a container."""
     for name, path in contents(package).files.items():
         if name.endswith((".py", ".yaml", ".yml")) or name == contract.REQUIREMENTS_FILE:
             for number, line in enumerate(path.read_text(errors="replace").splitlines(), 1):
@@ -101,7 +105,9 @@ def needs_docker(package: Path) -> list[Finding]:
                 if contract.MODEL_DIR in code and contract.PACKAGE_DIR not in code:
                     message = f"{contract.MODEL_DIR} holds the package only inside the container"
                     remedy = f"Run with --docker, or read the folder from {contract.PACKAGE_DIR}."
-                    return [Finding("warning", message, remedy, path, number)]
+                    return [
+                        Finding("warning", message, remedy, path, number, code=Code.NEEDS_DOCKER)
+                    ]
     return []
 
 

@@ -87,5 +87,11 @@ class Code(Enum):
     MISSING_API_KEY = "Nothing sets the variable that a job's `api_key_env` names."
     NO_READ_ACCESS = "A job's `model` or `lora` is in S3, but not listed under `read`."
 
+    # Building and running the image
+    REQUIREMENTS_AT_BOOT = "The requirements cannot go into the image, so each boot installs them."
+    MISSING_CA_BUNDLE = "`RAYDOCK_CA_BUNDLE` does not name a file."
+    OCI_MANIFEST = "podman would build an image that SageMaker refuses."
+    NEEDS_DOCKER = "The package names `/opt/ml/model`, which exists only in a container."
+
     def __str__(self) -> str:
         return self.name.lower().replace("_", "-")

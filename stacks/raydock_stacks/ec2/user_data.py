@@ -16,4 +16,4 @@ def user_data(settings: Mapping[str, str | Sequence[str]]) -> str:
 
 
 def _text(name: str) -> str:
-    return (files("raydock_stacks.ec2") / "host" / name).read_text("ascii")
+    return (files("raydock_stacks.ec2") / "on_host" / name).read_text("ascii")

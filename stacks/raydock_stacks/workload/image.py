@@ -10,6 +10,7 @@ from constructs import Construct
 
 from raydock.build.container_engine import PLATFORM, ContainerEngine
 from raydock_images import ImageBuild
+from raydock_runtime.codes import Code
 from raydock_runtime.findings import RaydockError
 from raydock_stacks.findings import report
 
@@ -76,4 +77,5 @@ def _require_docker_manifest(engine: ContainerEngine) -> None:
         raise RaydockError(
             "podman would build an OCI image, which SageMaker refuses",
             "Run `export BUILDAH_FORMAT=docker` first.",
+            code=Code.OCI_MANIFEST,
         )

@@ -1,6 +1,7 @@
 import pytest
 
 from raydock.build.container import Container, job_container, service_container
+from raydock_runtime.codes import Code
 from tests.entries import endpoint, environment_in, hosts, write_package
 
 IMAGE = "111122223333.dkr.ecr.us-west-2.amazonaws.com/ray:v1"
@@ -47,6 +48,7 @@ def test_a_local_package_is_archived_and_its_requirements_go_into_the_image(desc
 def test_a_private_index_installs_at_boot_and_a_note_says_why(describe, keys, cause):
     container, [note] = describe(endpoint(**keys))
     assert container.image.build_args["CONTENTS"] == "shared"
+    assert note.code == Code.REQUIREMENTS_AT_BOOT
     assert cause in note.message
 
 

@@ -8,6 +8,7 @@ import pytest
 from raydock.build.container import Container
 from raydock.local import docker
 from raydock.local.docker import docker_launch, needs_docker
+from raydock_runtime.codes import Code
 from raydock_runtime.findings import RaydockError
 
 URI = "111122223333.dkr.ecr.us-west-2.amazonaws.com/models:v1"
@@ -184,7 +185,7 @@ def test_a_package_that_spells_out_the_model_folder_is_told_to_use_docker(packag
     [finding] = needs_docker(package)
 
     assert (finding.path, finding.line) == (package / "code/model.py", 2)
-    assert "--docker" in finding.remedy
+    assert finding.code == Code.NEEDS_DOCKER
 
 
 @pytest.mark.parametrize(

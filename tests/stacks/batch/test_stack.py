@@ -150,5 +150,5 @@ def test_a_broken_job_is_an_error_on_its_own_stack_alone(tmp_path):
     jobs = {"single": job, "broken": job | {"instance_type": "m6i.large"}}
     assembly = synthesised(tmp_path, jobs=jobs)
     [error] = assembly["broken"].messages("error")
-    assert "m6i.large has none" in error
+    assert "[too-few-gpus]" in error
     assert assembly["single"].messages("error") == assembly["single"].messages("warning") == ()

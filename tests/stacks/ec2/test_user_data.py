@@ -175,7 +175,7 @@ def test_the_most_settings_that_the_checks_allow_fit_in_user_data(tmp_path):
     largest = synthesised(tmp_path, services=services)
     # A deploy swaps the placeholders for values that are longer by less than this.
     assert len(user_data(largest[name]).encode()) + 200 <= 16_384
-    assert "user-data" in largest["over"].messages("error")[0]
+    assert "[variables-too-large]" in largest["over"].messages("error")[0]
 
 
 @linux_only

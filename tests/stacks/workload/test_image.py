@@ -124,7 +124,7 @@ def test_podman_is_refused_until_it_would_write_a_docker_manifest(root, monkeypa
 
     annotations = Annotations.from_stack(service_stack(root, ENDPOINT))
 
-    annotations.has_error("*", Match.string_like_regexp("export BUILDAH_FORMAT=docker"))
+    annotations.has_error("*", Match.string_like_regexp("oci-manifest"))
 
 
 @pytest.mark.parametrize("uri", [AWS_IMAGE, f"{AWS_IMAGE}@sha256:{'0' * 64}"])
