@@ -40,12 +40,12 @@ def read_status(account: Account) -> list[StackState]:
     deployed = account.stacks()
     entries = [*environment.services, *environment.jobs]
     shared = [name for name in SHARED_STACKS if name in deployed]
-    strays = sorted(deployed.keys() - {*shared, *entries})
+    removed = sorted(deployed.keys() - {*shared, *entries})
     return [
-        _stack(account, deployed[name], in_file=name not in strays)
+        _stack(account, deployed[name], in_file=name not in removed)
         if name in deployed
         else StackState(environment.stack_name(name), NOT_DEPLOYED)
-        for name in (*shared, *entries, *strays)
+        for name in (*shared, *entries, *removed)
     ]
 
 

@@ -25,8 +25,8 @@ def invoke(
     from raydock.client.exchange import ask
     from raydock.client.targets import resolve
 
-    tell = partial(typer.echo, err=True)
-    where, request = resolve(target, body, env, stream=stream, tell=tell)
+    show = partial(typer.echo, err=True)
+    where, request = resolve(target, body, env, stream=stream, show=show)
     request = request.with_options(content_type, accept, route)
     ask(where, request, partial(typer.echo, nl=False), timeout)
     if sys.stdout.isatty():

@@ -12,7 +12,7 @@ import typer
 from raydock_runtime import contract
 from raydock_runtime.findings import RaydockError
 
-tell = partial(typer.echo, err=True)
+show = partial(typer.echo, err=True)
 
 
 def serve(
@@ -62,13 +62,13 @@ def serve(
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with package_folder(package) as folder:
         container = Container.serving(folder, variables, sagemaker=sagemaker, app=app)
-        launch = launch_of(container, docker=docker, port=port, warn=tell)
+        launch = launch_of(container, docker=docker, port=port, warn=show)
         with running(launch) as runtime, suppress(KeyboardInterrupt):
             url = launch.url + request_path(container)
             # The runtime keeps its own deadline, and names the phase that overran it.
             runtime.wait_until_healthy(math.inf)
             body = find_sample(folder) or "BODY"
-            tell(
+            show(
                 f"\nReady. Ctrl-C stops it. Try:\n  raydock invoke {shlex.join([url, str(body)])}\n"
             )
             runtime.process.wait()

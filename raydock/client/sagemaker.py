@@ -60,8 +60,8 @@ class AsyncEndpoint:
     logs: str
     # The s3:// prefix that the endpoint may read requests from.
     input_prefix: str
-    # Is told where the answer will be, so that it is not lost if the caller stops waiting.
-    tell: Callable[[str], None]
+    # Shows where the answer will be, so that it is not lost if the caller stops waiting.
+    show: Callable[[str], None]
 
     @asynccontextmanager
     async def connect(self, connections: int) -> AsyncIterator[Send]:
@@ -77,7 +77,7 @@ class AsyncEndpoint:
             InputLocation=location,
             InvocationTimeoutSeconds=ASYNC_SECONDS,
         )
-        self.tell(f"Queued. The answer will be at {queued['OutputLocation']}")
+        self.show(f"Queued. The answer will be at {queued['OutputLocation']}")
         pause = 0.1
         while (answer := await call(_fetch, s3, queued["OutputLocation"])) is None:
             if (failure := await call(_fetch, s3, queued["FailureLocation"])) is not None:

@@ -5,7 +5,8 @@ import sys
 from collections.abc import Callable
 
 from raydock import outputs
-from raydock.aws.account import Account, aws_errors
+from raydock.aws.account import Account
+from raydock.aws.hosts import host_url
 from raydock.bundle import package_folder
 from raydock.client.exchange import Target
 from raydock.client.request import Request, find_sample, from_argument, from_file, from_stream
@@ -26,7 +27,7 @@ def resolve(
     env: str,
     *,
     stream: bool = False,
-    tell: Callable[[str], None] = lambda message: None,
+    show: Callable[[str], None] = lambda message: None,
 ) -> tuple[Target, Request]:
     """Every mistake that can be found locally is found before AWS is asked anything."""
     if target.lower().startswith(("http://", "https://")):
@@ -40,8 +41,8 @@ def resolve(
         )
     environment = load_environment(env)
     require_service(environment, target)
-    request = _given(body) or _sample(environment, target, tell)
-    return _deployed(environment, target, stream, tell), request
+    request = _given(body) or _sample(environment, target, show)
+    return _deployed(environment, target, stream, show), request
 
 
 def _given(body: str | None) -> Request | None:
@@ -64,18 +65,18 @@ def require_service(environment: Environment, name: str) -> None:
         )
 
 
-def _sample(environment: Environment, name: str, tell: Callable[[str], None]) -> Request:
+def _sample(environment: Environment, name: str, show: Callable[[str], None]) -> Request:
     service = environment.services[name]
     if not service.package_is_remote:
         with package_folder(environment.package_path(service)) as folder:
             if sample := find_sample(folder):
-                tell(f"Sending {sample.name} from {service.package}")
+                show(f"Sending {sample.name} from {service.package}")
                 return from_file(sample)
     raise RaydockError(f"{service.package} has no sample request on this machine", GIVE_A_BODY)
 
 
 def _deployed(
-    environment: Environment, name: str, stream: bool, tell: Callable[[str], None]
+    environment: Environment, name: str, stream: bool, show: Callable[[str], None]
 ) -> Target:
     account = Account(environment)
     # The stack says what runs; the file may have been edited since it was deployed.
@@ -87,7 +88,7 @@ def _deployed(
         if stream:
             raise RaydockError(f"{name} is asynchronous, and cannot stream", "Leave out --stream.")
         return AsyncEndpoint(
-            account.session, stack[outputs.ENDPOINT_NAME], logs, stack[outputs.ASYNC_INPUT], tell
+            account.session, stack[outputs.ENDPOINT_NAME], logs, stack[outputs.ASYNC_INPUT], show
         )
     if outputs.ENDPOINT_NAME in stack:
         return Endpoint(account.session, stack[outputs.ENDPOINT_NAME], logs, stream)
@@ -99,22 +100,7 @@ def _deployed(
         address = stack[outputs.URL]
     elif (service := environment.services[name]).target == "ec2" and service.allow_from:
         public = any(not addresses.is_private for addresses in service.allow_from)
-        address = _host_url(account, stack[outputs.AUTO_SCALING_GROUP], public)
+        address = host_url(account, stack[outputs.AUTO_SCALING_GROUP], public)
     else:
         raise RaydockError(f"{name} has no allow_from, so nothing can reach it directly", forward)
     return Url(address, logs, f"It answers only to the ranges in allow_from. {forward}")
-
-
-def _host_url(account: Account, group: str, public: bool) -> str:
-    filters = {"tag:aws:autoscaling:groupName": group, "instance-state-name": "running"}
-    with aws_errors(f"find the host of {group}"):
-        found = account.client("ec2").describe_instances(
-            Filters=[{"Name": name, "Values": [value]} for name, value in filters.items()]
-        )
-    hosts = [host for reservation in found["Reservations"] for host in reservation["Instances"]]
-    if not hosts:
-        raise RaydockError(f"{group} has no running host", "See `raydock status`.")
-    # During an update the newer of two hosts may still be loading its model.
-    host = min(hosts, key=lambda host: host["LaunchTime"])
-    address = (public and host.get("PublicIpAddress")) or host["PrivateIpAddress"]
-    return f"http://{address}:{contract.EC2_PORT}/"

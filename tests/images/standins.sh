@@ -13,7 +13,7 @@ import() {
 }
 
 debootstrap --variant=minbase --include=ca-certificates bookworm "$root"
-# Amazon Linux's image is leaner than Debian's, so nothing of ours may lean on these.
+# Amazon Linux's image has fewer programs than Debian's, so our scripts must not use these.
 rm "$root"/usr/bin/{find,xargs,tar,gzip,which,diff,cmp,hostname,perl}
 rm -r "$root"/var/{cache/apt,lib/apt} "$root"/usr/share/{doc,locale,man}
 import standin-base

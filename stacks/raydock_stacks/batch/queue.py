@@ -17,7 +17,7 @@ _AGENT_POLICY = (
 )
 _Reason = batch.JobStateTimeLimitActionsReason
 _LONGEST_UPDATE_MINUTES = 7200
-# A run that cannot start would otherwise wait for ever, and block those behind it.
+# A run that cannot start would otherwise wait forever, and block those behind it.
 _LONGEST_WAITS = {
     _Reason.JOB_RESOURCE_REQUIREMENT: Duration.minutes(10),
     _Reason.COMPUTE_ENVIRONMENT_MAX_RESOURCE: Duration.minutes(10),

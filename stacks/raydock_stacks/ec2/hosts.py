@@ -40,7 +40,7 @@ SESSION_MANAGER_ACTIONS = (
 
 
 class RayHosts(Construct):
-    """The EC2 service `name` of an environment, in `subnets` of `vpc`, which need a way out.
+    """The EC2 service `name` of an environment, in `subnets` of `vpc`, which need outbound access.
 
     `balancer_subnets` must span two zones, and defaults to `subnets`. Without a `log_group`, the
     construct makes one, which a failed first deploy rolls back. A service that cannot run gets
@@ -128,7 +128,7 @@ class RayHosts(Construct):
             launch_template=self._launch_template(vpc, script),
             min_capacity=size.min,
             desired_capacity=None if size.scales else size.min,
-            # The spare place lets an update start a new host before it stops an old one.
+            # One spare lets an update start a new host before it stops an old one.
             max_capacity=size.max if size.scales else size.max + 1,
             # The load balancer's check would replace a host that is only reloading its model, as
             # its thresholds cannot wait that long. The host's own watchdog.sh does wait.
@@ -141,7 +141,7 @@ class RayHosts(Construct):
         )
         # The first thing that a host does is use its role's policy.
         group.node.add_dependency(self._workload.role, self._workload.logs)
-        accept(group, "AS3", "The service's alarms tell of failures; a launch alone is no news.")
+        accept(group, "AS3", "The service's alarms report failures, and a launch is not one.")
         # The script names the group, which had to exist first.
         script.add_commands(self._user_data(group))
         return group

@@ -20,7 +20,7 @@ LATENCY_SECONDS = {"realtime": 30, "async": 3000}
 
 class EndpointMonitoring(Monitoring):
     """The alarms watch one config's fleet, and are replaced with it. An alarm that the old fleet
-    had tripped would otherwise abort the very update that fixes it."""
+    had set off would otherwise roll back the update that fixes it."""
 
     def __init__(
         self,

@@ -7,7 +7,7 @@ from aws_cdk.aws_sagemaker import CfnEndpoint
 
 from raydock.environment import SageMakerService
 
-# Long enough for two bad minutes to reach CloudWatch and trip an alarm.
+# Long enough for two bad minutes to reach CloudWatch and set off an alarm.
 BAKING_SECONDS = 300
 PROVISIONING_SECONDS = 1800
 

@@ -8,7 +8,7 @@ from raydock.environment import SageMakerService
 from raydock_stacks.sagemaker.metrics import NAMESPACE, VARIANT
 
 SCALE_OUT_COOLDOWN = 120
-# An instance takes minutes to come back, so it is not given up at the first lull.
+# An instance takes minutes to come back, so a short quiet spell does not stop it.
 SCALE_IN_COOLDOWN = 600
 
 

@@ -1,4 +1,4 @@
-"""The VPC of hosts and jobs: one that is given, or one that bills for nothing unless it must."""
+"""The VPC of hosts and jobs: the given one, or a new one that is free without a NAT gateway."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -100,7 +100,7 @@ class NetworkStack(EnvironmentStack):
     def _tier(
         self,
         name: str,
-        way_out: Construct,
+        gateway: Construct,
         *,
         gateway_id: str | None = None,
         nat_gateway_id: str | None = None,
@@ -114,9 +114,9 @@ class NetworkStack(EnvironmentStack):
             destination_cidr_block=EVERYWHERE,
             gateway_id=gateway_id,
             nat_gateway_id=nat_gateway_id,
-        ).node.add_dependency(way_out)
+        ).node.add_dependency(gateway)
         if not public:
-            # Free, and keeps image layers and data off the NAT gateway's meter.
+            # Free, where the NAT gateway would bill for every image layer and all data.
             ec2.CfnVPCEndpoint(
                 self,
                 "S3Endpoint",

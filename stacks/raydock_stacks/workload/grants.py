@@ -29,7 +29,9 @@ def grant_read(role: iam.IRole, uris: Iterable[str]) -> None:
     """Lets `role` list and read the object or folder at each URI, and not its neighbours."""
     for uri in uris:
         if not uri.startswith("s3://"):
-            raise ValueError(f"{uri} must be spelt s3://BUCKET/KEY, with tokens only for the parts")
+            raise ValueError(
+                f"{uri} must be written s3://BUCKET/KEY, with tokens only for the parts"
+            )
         bucket, key = bucket_and_key(uri)
         keys = [f"{key}*"] if key == "" or key.endswith("/") else [key, f"{key}/*"]
         allow(role, ["s3:GetObject"], [s3_arn(f"{bucket}/{pattern}") for pattern in keys])

@@ -49,8 +49,8 @@ def test_only_what_has_instances_is_said_to_bill():
 
 
 def test_a_stack_that_left_the_file_comes_with_the_command_that_deletes_it(stacks):
-    strays = [name for name, stack in stacks.items() if not stack["in_file"]]
-    assert strays == ["shop-dev-removed", "shop-dev-retired"]
+    removed = [name for name, stack in stacks.items() if not stack["in_file"]]
+    assert removed == ["shop-dev-removed", "shop-dev-retired"]
     assert "delete-stack --stack-name shop-dev-retired --region us-west-2" in raydock("status").text
 
 
