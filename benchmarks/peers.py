@@ -56,7 +56,7 @@ def echo() -> Iterator[Sample]:
 
 def sentiment() -> Iterator[Sample]:
     bodies = [{"text": text} for text in work.sentences()]
-    plain, batched = APPS / "pipeline", PACKAGES / "sentiment"
+    plain, batched = APPS / "pipeline", PACKAGES / "sentiment_packed"
     reference = None
     for measure, peer, package in [
         (report.PLAIN, STOCK, plain),

@@ -1,4 +1,4 @@
-"""The inputs that every server gets, and the model with no server round it."""
+"""The inputs that every server gets, and the model with no server."""
 
 import random
 import runpy
@@ -37,7 +37,7 @@ def articles() -> list[str]:
 
 
 def load_sentiment_model() -> Any:
-    model = runpy.run_path(str(PACKAGES / "sentiment" / "model.py"))["SentimentModel"]
+    model = runpy.run_path(str(PACKAGES / "sentiment_packed" / "model.py"))["SentimentModel"]
     return model("distilbert/distilbert-base-uncased-finetuned-sst-2-english")
 
 

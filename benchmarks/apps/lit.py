@@ -1,4 +1,4 @@
-"""Echo, or the sentiment package's model in batches, on LitServe. Usage: lit.py PORT WORK."""
+"""Echo, or sentiment_packed's model in batches, on LitServe. Usage: lit.py PORT WORK."""
 
 import sys
 from typing import Any

@@ -3,7 +3,6 @@
 import asyncio
 import os
 from codecs import BOM_UTF8
-from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
 from typing import Any
 
@@ -27,17 +26,13 @@ class Query(BaseModel):
 @serve.deployment
 class Sentiment:
     def __init__(self) -> None:
-        # Serve also imports this file just to find `app`. Only a replica should wait for torch.
+        # Imported here because torch is slow to import, and only a replica needs it.
         from model import SentimentModel
 
-        # The model is loaded and run in one thread, while the event loop goes on taking requests.
-        # On a CPU, torch keeps helper threads for each thread that uses it, and two sets are slow.
-        self.thread = ThreadPoolExecutor(1)
-        model_id = os.environ.get("MODEL_ID", DEFAULT_MODEL)
-        self.model = self.thread.submit(SentimentModel, model_id).result()
+        self.model = SentimentModel(os.environ.get("MODEL_ID", DEFAULT_MODEL))
 
     async def __call__(self, request: Request) -> JSONResponse:
-        # Check before batching: an exception inside a batch fails every request in it.
+        # Validate before batching: an exception inside a batch fails every request in it.
         try:
             query = Query.model_validate_json((await request.body()).removeprefix(BOM_UTF8))
         except ValidationError as error:
@@ -46,11 +41,12 @@ class Sentiment:
             return JSONResponse({"error": f"{place}: {problem['msg']}"}, 400)
         return JSONResponse({"predictions": await self.classify(query.text)})
 
-    # The wait is short because, under load, a batch fills while the one before it runs.
+    # A short wait is enough: under load, the next batch fills while this one runs.
     @serve.batch(max_batch_size=64, batch_wait_timeout_s=0.002)
     async def classify(self, queries: list[list[str]]) -> list[list[dict[str, Any]]]:
         texts = [text for query in queries for text in query]
-        predictions = iter(await asyncio.wrap_future(self.thread.submit(self.model.predict, texts)))
+        # In a thread, so that the event loop keeps accepting requests.
+        predictions = iter(await asyncio.to_thread(self.model.predict, texts))
         return [list(islice(predictions, len(query))) for query in queries]
 
 

@@ -1,66 +1,33 @@
 """The model alone, with no Ray and no HTTP."""
 
-from collections.abc import Iterator
 from typing import Any
 
 import torch
-from transformers import AutoModelForSequenceClassification, AutoTokenizer
+from transformers import pipeline
 
-# Far past the model's 512 tokens. Tokenising the rest of a long text would be wasted.
+# Far more than the model's 512 tokens. It would waste time to tokenize the rest of a long text.
 MAX_CHARACTERS = 16_384
 
 
 class SentimentModel:
     def __init__(self, model_id: str) -> None:
         gpu = torch.cuda.is_available()
-        self.tokenizer = AutoTokenizer.from_pretrained(model_id)
-        self.network = AutoModelForSequenceClassification.from_pretrained(
-            model_id, dtype=torch.float16 if gpu else torch.float32
-        ).to("cuda" if gpu else "cpu")
-        # A CPU pays for every padding token, and a GPU mostly for every pass.
-        self.tokens_per_pass = 16_384 if gpu else 512
-        self.packs = not gpu and self.network.config.model_type == "distilbert"
-        self.predict(["The first call is slow, so make it before any client does."])
+        self.pipeline = pipeline(
+            "text-classification",
+            model=model_id,
+            device="cuda" if gpu else "cpu",
+            dtype=torch.float16 if gpu else torch.float32,
+            # Padding is expensive on a CPU, so it gets small batches.
+            batch_size=64 if gpu else 8,
+            truncation=True,
+        )
+        self.predict(["The first call is slow, so warm the model up before any request."])
 
-    @torch.inference_mode()
     def predict(self, texts: list[str]) -> list[dict[str, Any]]:
         if not texts:
             return []
-        beginnings = [text[:MAX_CHARACTERS] for text in texts]
-        tokens = self.tokenizer(beginnings, truncation=True)["input_ids"]
-        run = self.run_packed if self.packs else self.run_padded
-        predictions = {}
-        for group in group_by_length([len(row) for row in tokens], self.tokens_per_pass):
-            logits = run([tokens[index] for index in group])
-            scores, labels = logits.float().softmax(dim=-1).max(dim=-1)
-            for index, label, score in zip(group, labels.tolist(), scores.tolist(), strict=True):
-                predictions[index] = {"label": self.network.config.id2label[label], "score": score}
-        return [predictions[index] for index in range(len(texts))]
-
-    def run_padded(self, rows: list[list[int]]) -> torch.Tensor:
-        inputs = self.tokenizer.pad({"input_ids": rows}, return_tensors="pt")
-        return self.network(**inputs.to(self.network.device)).logits
-
-    def run_packed(self, rows: list[list[int]]) -> torch.Tensor:
-        """The texts end to end, with no padding. The mask lets each see only its own tokens."""
-        positions = torch.cat([torch.arange(len(row)) for row in rows])
-        starts = positions == 0
-        owners = starts.cumsum(dim=0)
-        states = self.network.distilbert(
-            input_ids=torch.tensor([[token for row in rows for token in row]]),
-            position_ids=positions[None],
-            attention_mask=(owners[:, None] == owners)[None, None],
-        ).last_hidden_state
-        # DistilBERT's own head, on the first token of each text.
-        return self.network.classifier(self.network.pre_classifier(states[0, starts]).relu())
-
-
-def group_by_length(lengths: list[int], budget: int) -> Iterator[list[int]]:
-    """Indices of texts of like length, as many at a time as fit `budget` tokens once padded."""
-    group: list[int] = []
-    for index in sorted(range(len(lengths)), key=lengths.__getitem__):
-        if group and (len(group) + 1) * lengths[index] > budget:
-            yield group
-            group = []
-        group.append(index)
-    yield group
+        # Sorted, so that each batch holds texts of similar length and needs little padding.
+        by_length = sorted(texts, key=len)
+        results = self.pipeline([text[:MAX_CHARACTERS] for text in by_length])
+        predictions = dict(zip(by_length, results, strict=True))
+        return [predictions[text] for text in texts]

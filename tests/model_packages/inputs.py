@@ -11,7 +11,8 @@ from sklearn.datasets import load_sample_image
 from sklearn.model_selection import train_test_split
 
 PACKAGES = Path(__file__).parents[2] / "model_packages"
-CONFIGURED = ("sentiment", "image", "audio", "tabular", "batching", "entities")
+SENTIMENT = ("sentiment", "sentiment_packed")
+CONFIGURED = (*SENTIMENT, "image", "audio", "tabular", "batching", "entities")
 SPOKEN = "PLEASE OPEN THE WINDOW AND CLOSE THE DOOR"
 
 
@@ -32,7 +33,7 @@ def saved(image, file_format, **options):
 
 
 def on_its_side(image, file_format="JPEG"):
-    """As a camera held upright stores it: turned, with a note on how to turn it back."""
+    """As a camera held upright stores it: rotated, with an EXIF orientation tag."""
     exif = Image.Exif()
     exif[ExifTags.Base.Orientation] = 6
     exif[ExifTags.Base.Make] = "Camera"
@@ -51,7 +52,7 @@ def recorded(samples, rate, file_format="WAV", subtype=None):
 
 
 def held_out(data):
-    """The rows and answers that train.py keeps back."""
+    """The rows and labels that train.py holds out."""
     _, rows, _, answers = train_test_split(
         data.data, data.target, test_size=0.3, stratify=data.target, random_state=0
     )

@@ -11,6 +11,8 @@ from raydock_runtime import contract
 from tests.model_packages.client import Client
 from tests.model_packages.inputs import PACKAGES, held_out, sample_request
 
+pytestmark = pytest.mark.slow
+
 SEVEN = json.loads(sample_request("direct_app"))
 
 

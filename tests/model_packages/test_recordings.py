@@ -60,9 +60,9 @@ def test_a_file_written_to_a_pipe_and_so_of_unknown_length_is_read(file_format, 
 @given(st.integers(1, 70 * TOKENS_PER_SECOND))
 def test_stitching_keeps_each_moment_once(moments):
     clock = recorded(np.arange(moments, dtype=float), TOKENS_PER_SECOND, subtype="FLOAT")
-    # Hears, at each token's moment, that moment's number.
-    heard = [np.rint(window[:: RATE // TOKENS_PER_SECOND]) for window in read_windows(clock)]
-    assert stitch([window.astype(int).tolist() for window in heard]) == list(range(moments))
+    # Each token is its own position in the recording.
+    tokens = [np.rint(window[:: RATE // TOKENS_PER_SECOND]) for window in read_windows(clock)]
+    assert stitch([window.astype(int).tolist() for window in tokens]) == list(range(moments))
 
 
 def test_ten_minutes_are_never_decoded_at_once():

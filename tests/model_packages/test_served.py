@@ -1,6 +1,6 @@
 """The packages that have a config.yaml, through the real runtime with real weights.
 
-They share one runtime, each under a route of its own, because starting Ray six times is slow.
+They share one runtime, each under a route of its own, because starting Ray for each is slow.
 """
 
 import base64
@@ -19,7 +19,9 @@ from raydock.local.launch import local_launch, running
 from raydock_runtime import contract
 from tests.model_packages import inputs
 from tests.model_packages.client import Client
-from tests.model_packages.inputs import CONFIGURED, PACKAGES, SPOKEN, sample_request
+from tests.model_packages.inputs import CONFIGURED, PACKAGES, SENTIMENT, SPOKEN, sample_request
+
+pytestmark = pytest.mark.slow
 
 
 def copy_as_subpackage(package, copy):
@@ -69,6 +71,7 @@ def test_one_malformed_request_among_eight_fails_alone(served, name):
         ("sentiment", b'{"text": "half an emoji \\ud83d"}', "Invalid JSON"),
         ("sentiment", b"[" * 100_000, "Invalid JSON"),
         ("sentiment", b"", "Invalid JSON"),
+        ("sentiment_packed", {"text": ["Fine."] * 1025}, "at most 1024"),
         ("batching", {"sentence": "Fine."}, "text: Field required"),
         ("entities", {"document": "Fine."}, "text: Field required"),
         ("entities", {"text": "Fine. " * 2001}, "at most 2000"),
@@ -88,7 +91,7 @@ def test_bad_input_gets_a_400_that_names_the_problem(served, name, body, named):
     assert named in served[name].refusal(body)
 
 
-@pytest.mark.parametrize("name", ["sentiment", "tabular", "batching"])
+@pytest.mark.parametrize("name", [*SENTIMENT, "tabular", "batching"])
 def test_a_request_saved_on_windows_gets_the_same_answer(served, name):
     clean = sample_request(name)
     windows = codecs.BOM_UTF8 + clean.replace(b"\n", b"\r\n")
@@ -99,17 +102,19 @@ def labels(body):
     return [prediction["label"] for prediction in body["predictions"]]
 
 
-def test_sentiment_tells_praise_from_blame(served):
-    assert served["sentiment"].answer(sample_request("sentiment")) == {
+@pytest.mark.parametrize("name", SENTIMENT)
+def test_sentiment_labels_a_positive_and_a_negative_text(served, name):
+    assert served[name].answer(sample_request(name)) == {
         "predictions": [{"label": "POSITIVE", "score": pytest.approx(1, abs=0.01)}]
     }
-    assert labels(served["sentiment"].answer({"text": "A tedious waste of time."})) == ["NEGATIVE"]
+    assert labels(served[name].answer({"text": "A tedious waste of time."})) == ["NEGATIVE"]
 
 
-def test_sentiment_gives_each_request_in_a_batch_its_own_answers_in_order(served):
+@pytest.mark.parametrize("name", SENTIMENT)
+def test_sentiment_gives_each_request_in_a_batch_its_own_answers_in_order(served, name):
     good, bad = "I loved it. ", "I hated it. "
     queries = [[good * 30, bad], [], [bad * 9, good, bad * 2], [good * 3]]
-    replies = served["sentiment"].send([{"text": query} for query in queries])
+    replies = served[name].send([{"text": query} for query in queries])
     assert [labels(reply.body) for reply in replies] == [
         ["POSITIVE", "NEGATIVE"],
         [],
@@ -118,11 +123,17 @@ def test_sentiment_gives_each_request_in_a_batch_its_own_answers_in_order(served
     ]
 
 
-def test_sentiment_answers_a_text_longer_than_its_window(served):
-    assert labels(served["sentiment"].answer({"text": "I hated it. " * 100_000})) == ["NEGATIVE"]
+@pytest.mark.parametrize("name", SENTIMENT)
+def test_sentiment_answers_a_text_longer_than_512_tokens(served, name):
+    assert labels(served[name].answer({"text": "I hated it. " * 100_000})) == ["NEGATIVE"]
 
 
-def test_image_gives_the_five_likeliest_classes(served):
+@pytest.mark.parametrize("name", SENTIMENT)
+def test_sentiment_gives_no_predictions_for_no_texts(served, name):
+    assert served[name].answer({"text": []}) == {"predictions": []}
+
+
+def test_image_gives_the_five_most_likely_classes(served):
     predictions = served["image"].answer(sample_request("image"), "image/jpeg")["predictions"]
     assert predictions[0] == {
         "class_id": 409,
@@ -188,7 +199,7 @@ def test_audio_loses_and_repeats_nothing_where_two_windows_meet(served):
 
 
 @pytest.mark.parametrize("samples", [10, 16_000])
-def test_audio_hears_nothing_in_silence(served, samples):
+def test_audio_transcribes_silence_as_empty_text(served, samples):
     file = inputs.recorded(np.zeros(samples), 16_000)
     assert served["audio"].answer(file) == {"transcription": ""}
 
@@ -210,7 +221,7 @@ def test_tabular_names_nine_in_ten_held_out_flowers(served):
     assert np.mean(predictions == iris.target_names[species]) >= 0.9
 
 
-def test_batching_puts_like_meanings_close_whatever_shares_their_batch(served):
+def test_batching_puts_similar_texts_close_whatever_shares_their_batch(served):
     texts = ["A dog runs on the beach.", "A puppy races along the shore.", "Tax is due. " * 5_000]
     replies = served["batching"].send([{"text": text} for text in texts])
     dog, puppy, tax = (np.array(reply.body["embedding"]) for reply in replies)

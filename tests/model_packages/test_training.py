@@ -8,6 +8,7 @@ import pytest
 from tests.model_packages.inputs import PACKAGES
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["tabular", "direct_app"])
 def test_training_makes_every_shipped_file_and_gets_nine_in_ten_right(name, tmp_path):
     made = shutil.ignore_patterns("*.pth", "norm_params.json")

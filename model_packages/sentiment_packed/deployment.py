@@ -1,0 +1,60 @@
+"""Sentiment of English text: {"text": str or [str]} -> {"predictions": [{"label", "score"}]}.
+
+An advanced example: the `sentiment` package, tuned for CPU throughput. Copy that one first.
+"""
+
+import asyncio
+import os
+from codecs import BOM_UTF8
+from concurrent.futures import ThreadPoolExecutor
+from itertools import islice
+from typing import Any
+
+from pydantic import BaseModel, Field, ValidationError, field_validator
+from ray import serve
+from starlette.requests import Request
+from starlette.responses import JSONResponse
+
+DEFAULT_MODEL = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
+
+
+class Query(BaseModel):
+    text: list[str] = Field(max_length=1024)
+
+    @field_validator("text", mode="before")
+    @classmethod
+    def one_or_many(cls, text: object) -> object:
+        return text if isinstance(text, list) else [text]
+
+
+@serve.deployment
+class Sentiment:
+    def __init__(self) -> None:
+        # Imported here because torch is slow to import, and only a replica needs it.
+        from model import SentimentModel
+
+        # One thread loads and runs the model, while the event loop keeps accepting requests.
+        # On a CPU, torch starts a thread pool for each thread that calls it. Two pools are slower.
+        self.thread = ThreadPoolExecutor(1)
+        model_id = os.environ.get("MODEL_ID", DEFAULT_MODEL)
+        self.model = self.thread.submit(SentimentModel, model_id).result()
+
+    async def __call__(self, request: Request) -> JSONResponse:
+        # Validate before batching: an exception inside a batch fails every request in it.
+        try:
+            query = Query.model_validate_json((await request.body()).removeprefix(BOM_UTF8))
+        except ValidationError as error:
+            problem = error.errors()[0]
+            place = ".".join(map(str, problem["loc"])) or "body"
+            return JSONResponse({"error": f"{place}: {problem['msg']}"}, 400)
+        return JSONResponse({"predictions": await self.classify(query.text)})
+
+    # A short wait is enough: under load, the next batch fills while this one runs.
+    @serve.batch(max_batch_size=64, batch_wait_timeout_s=0.002)
+    async def classify(self, queries: list[list[str]]) -> list[list[dict[str, Any]]]:
+        texts = [text for query in queries for text in query]
+        predictions = iter(await asyncio.wrap_future(self.thread.submit(self.model.predict, texts)))
+        return [list(islice(predictions, len(query))) for query in queries]
+
+
+app = Sentiment.bind()
