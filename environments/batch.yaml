@@ -1,4 +1,4 @@
-# A batch job, which holds no instance until a run is submitted:
+# A batch job. No instance runs until you submit it:
 #   raydock batch submit batch summaries --input model_packages/summaries/articles.jsonl --follow
 region: us-west-2
 

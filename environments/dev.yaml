@@ -1,5 +1,5 @@
 # yaml-language-server: $schema=../docs/environment.schema.json
-# A cheap place to try things: one CPU endpoint. docs/environment.md lists every key.
+# A low-cost environment for trials: one CPU endpoint. docs/environment.md lists every key.
 region: us-west-2
 
 services:

@@ -1,6 +1,6 @@
 # yaml-language-server: $schema=../docs/environment.schema.json
-# Two GPU instances, which bill by the hour until `npx cdk destroy -c env=prod --all`.
-# Set `account`, so that another account's credentials are refused.
+# Two GPU instances, billed by the hour until you run `npx cdk destroy -c env=prod --all`.
+# Set `account` to prevent a deploy to another AWS account.
 region: us-west-2
 
 services:

@@ -5,7 +5,7 @@ applications:
     deployments:
       - name: Transcriber
         num_replicas: 1
-        # Each one holds its whole file in memory.
+        # Each request holds its whole file in memory.
         max_ongoing_requests: 8
         ray_actor_options:
           num_gpus: 1

@@ -18,7 +18,7 @@ class Upload(BaseModel):
 
 
 def extract_recording(body: bytes) -> bytes:
-    # By content, because clients have many names for WAV, and some send none.
+    # Ignores Content-Type, because clients use many types for WAV, and some send none.
     text = body.removeprefix(BOM_UTF8).lstrip()
     return Upload.model_validate_json(text).audio if text.startswith(b"{") else body
 
@@ -26,11 +26,11 @@ def extract_recording(body: bytes) -> bytes:
 @serve.deployment
 class Transcriber:
     def __init__(self) -> None:
-        # Serve also imports this file just to find `app`. Only a replica should wait for torch.
+        # Imported here because torch is slow to import, and only a replica needs it.
         from model import SpeechModel
 
         self.model = SpeechModel(os.environ.get("MODEL_ID", DEFAULT_MODEL))
-        self.turn = asyncio.Lock()
+        self.model_lock = asyncio.Lock()
 
     async def __call__(self, request: Request) -> JSONResponse:
         try:
@@ -43,15 +43,15 @@ class Transcriber:
         except UnreadableRecordingError as error:
             return JSONResponse({"error": str(error)}, 400)
 
-    # Not batched: this model has no attention mask, so padding would change its answers.
+    # Not batched: this model has no attention mask, so padding would change its output.
     async def transcribe(self, recording: bytes) -> str:
         windows = read_windows(recording)
-        heard = []
+        window_tokens = []
         while (window := await asyncio.to_thread(next, windows, None)) is not None:
-            # A window a turn: memory stays flat, and a short clip never waits out a long one.
-            async with self.turn:
-                heard.append(await asyncio.to_thread(self.model.listen, window))
-        return await asyncio.to_thread(self.model.spell, stitch(heard))
+            # One window at a time: memory is constant, and a long clip cannot block a short one.
+            async with self.model_lock:
+                window_tokens.append(await asyncio.to_thread(self.model.predict, window))
+        return await asyncio.to_thread(self.model.decode, stitch(window_tokens))
 
 
 app = Transcriber.bind()

@@ -1,4 +1,4 @@
-"""Cuts a recording of any length into overlapping windows, and joins what was heard in them."""
+"""Splits a recording of any length into overlapping windows, and joins the windows' tokens."""
 
 from collections.abc import Iterator
 from io import BytesIO
@@ -11,7 +11,7 @@ RATE = 16_000
 TOKENS_PER_SECOND = 50
 WINDOW_SECONDS = 20
 OVERLAP_SECONDS = 4
-# Eight channels at 192 kHz. It bounds the memory that one window takes.
+# Eight channels at 192 kHz. This limits the memory that one window takes.
 MAX_SAMPLES_PER_SECOND = 8 * 192_000
 
 
@@ -20,7 +20,7 @@ class UnreadableRecordingError(Exception):
 
 
 class ForwardOnlyFile(soundfile.SoundFile):
-    # Otherwise soundfile seeks after every read, and a seek leaves a gap in an MP3's sound.
+    # Otherwise soundfile seeks after every read, and a seek leaves a gap in an MP3's audio.
     def seekable(self) -> bool:
         return False
 
@@ -48,19 +48,19 @@ def read_windows(recording: bytes) -> Iterator[np.ndarray]:
 
 
 def resample(samples: np.ndarray, rate: int) -> np.ndarray:
-    # Through the spectrum, whose cost does not depend on the rate. torchaudio's filter takes
-    # gigabytes for a rate that shares no factor with 16,000.
+    # By FFT, whose cost does not depend on the sample rate. torchaudio's filter needs gigabytes
+    # of memory for a rate that has no common factor with 16,000.
     spectrum = np.fft.rfft(samples, norm="forward")
     if rate < RATE and len(samples) % 2 == 0:
-        spectrum[-1] /= 2  # It stood for a frequency and its mirror image, which now part.
+        spectrum[-1] /= 2  # Upsampling splits the Nyquist bin into two frequencies.
     return np.fft.irfft(spectrum, max(len(samples) * RATE // rate, 1), norm="forward")
 
 
-def stitch(heard: list[list[int]]) -> list[int]:
+def stitch(window_tokens: list[list[int]]) -> list[int]:
     """Joins windows in the middle of each overlap, where both had speech on either side."""
     hop = (WINDOW_SECONDS - OVERLAP_SECONDS) * TOKENS_PER_SECOND
     tokens: list[int] = []
-    for index, window in enumerate(heard):
+    for index, window in enumerate(window_tokens):
         seam = OVERLAP_SECONDS * TOKENS_PER_SECOND // 2 if index else 0
         tokens[index * hop + seam :] = window[seam:]
     return tokens

@@ -5,8 +5,8 @@ applications:
     deployments:
       - name: Embedder
         num_replicas: 1
-        # No batch is larger than this, and Serve's default is 5. Twice max_batch_size lets the
-        # next batch fill while this one runs.
+        # This also limits the batch size, and Serve's default is 5. At twice max_batch_size, the
+        # next batch fills while this one runs.
         max_ongoing_requests: 64
         ray_actor_options:
           num_gpus: 1

@@ -4,7 +4,7 @@ import torch
 from transformers import AutoModel, AutoTokenizer
 
 MAX_TOKENS = 256
-# Far past MAX_TOKENS. Tokenising the rest of a long text would be wasted.
+# Far more than MAX_TOKENS. It would waste time to tokenize the rest of a long text.
 MAX_CHARACTERS = 8_192
 
 
@@ -15,7 +15,7 @@ class EmbeddingModel:
         self.network = AutoModel.from_pretrained(
             model_id, dtype=torch.float16 if gpu else torch.float32
         ).to("cuda" if gpu else "cpu")
-        self.embed(["The first call is slow, so make it before any client does."])
+        self.embed(["The first call is slow, so warm the model up before any request."])
 
     @torch.inference_mode()
     def embed(self, texts: list[str]) -> list[list[float]]:
@@ -27,6 +27,6 @@ class EmbeddingModel:
             return_tensors="pt",
         ).to(self.network.device)
         states = self.network(**inputs).last_hidden_state.float()
-        # Leaving the padding out keeps an answer the same whatever shared its batch.
+        # Padding is masked out, so an embedding does not depend on the other texts in its batch.
         summed = (states * inputs["attention_mask"].unsqueeze(-1)).sum(dim=1)
         return torch.nn.functional.normalize(summed).tolist()

@@ -26,7 +26,8 @@ class DigitModel:
         self.device = "cuda" if use_gpu and torch.cuda.is_available() else "cpu"
         self.network = build_network().to(self.device).eval()
         self.network.load_state_dict(torch.load(WEIGHTS, weights_only=True))
-        self.predict([[0.0] * 64])  # The first call is slow, so make it before any client does.
+        # The first call is slow, so warm the model up before any request.
+        self.predict([[0.0] * 64])
 
     @torch.inference_mode()
     def predict(self, drawings: list[list[float]]) -> list[dict[str, Any]]:

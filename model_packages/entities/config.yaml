@@ -9,7 +9,7 @@ applications:
         user_config:
           threshold: 0.8
         ray_actor_options:
-          # It mostly waits, so it leaves the cores to the taggers.
+          # It mostly waits for Tagger, so it reserves no CPU.
           num_cpus: 0
       - name: Tagger
         num_replicas: 2

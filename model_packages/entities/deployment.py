@@ -1,6 +1,6 @@
 """Named entities: {"text": str} -> {"entities": [{"text", "label", "score", "start", "end"}]}.
 
-Two deployments that scale apart: a light one that splits and merges, and the taggers behind it.
+Two deployments that scale separately: Entities splits the text, and Tagger runs the model.
 """
 
 import asyncio

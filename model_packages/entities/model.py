@@ -14,14 +14,14 @@ class EntityModel:
             model=model_id,
             device="cuda" if gpu else "cpu",
             dtype=torch.float16 if gpu else torch.float32,
-            # A CPU pays for every padding token, and a GPU mostly for every pass.
+            # Padding is expensive on a CPU, so it gets small batches.
             batch_size=16 if gpu else 4,
-            # Labels whole words, never a piece of one.
+            # Labels whole words, never subword tokens.
             aggregation_strategy="first",
-            # Reads a sentence longer than the model's window in overlapping parts.
+            # Reads a sentence longer than the model's maximum length in overlapping parts.
             stride=64,
         )
-        self.tag(["The first call is slow, so make it before any client does."])
+        self.tag(["The first call is slow, so warm the model up before any request."])
 
     def tag(self, sentences: list[str]) -> list[list[dict[str, Any]]]:
         by_length = sorted(set(sentences), key=len)

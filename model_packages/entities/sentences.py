@@ -1,8 +1,8 @@
-"""Cuts a text into sentences, and remembers where each began."""
+"""Splits a text into sentences, each with its offset in the text."""
 
 import re
 
-# A blank line, or a space after a stop that ends neither an initial nor a title.
+# A blank line, or a space after . ! or ?, except after an initial or a title such as Dr.
 BOUNDARY = re.compile(
     r"""
       \n[^\S\n]*\n

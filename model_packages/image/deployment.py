@@ -14,7 +14,7 @@ from starlette.responses import JSONResponse
 @serve.deployment
 class Classifier:
     def __init__(self) -> None:
-        # Serve also imports this file just to find `app`. Only a replica should wait for torch.
+        # Imported here because torch is slow to import, and only a replica needs it.
         from model import ImageModel
 
         self.model = ImageModel(

@@ -11,7 +11,7 @@ from torchvision.models import get_model, get_model_weights
 
 
 class ImageModel:
-    """Any ImageNet classifier of torchvision's, with its own weights unless others are named."""
+    """Any torchvision ImageNet classifier, with its default weights unless you give others."""
 
     def __init__(self, name: str, weights: str | None = None) -> None:
         imagenet = get_model_weights(name).DEFAULT
@@ -25,7 +25,7 @@ class ImageModel:
         gpu = torch.cuda.is_available()
         self.device, self.dtype = ("cuda", torch.float16) if gpu else ("cpu", torch.float32)
         self.network = network.to(self.device, self.dtype).eval()
-        # The first call is slow, so make it before any client does.
+        # The first call is slow, so warm the model up before any request.
         self.predict([Image.new("RGB", (self.side, self.side))])
 
     @torch.inference_mode()

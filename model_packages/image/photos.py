@@ -1,10 +1,10 @@
-"""Turns a file as a camera or an editor saved it into the picture that a person would see."""
+"""Decodes an image file as a viewer would show it: upright, in RGB, with no transparency."""
 
 from io import BytesIO
 
 from PIL import Image, ImageOps, UnidentifiedImageError
 
-# Named, because Pillow would also hand some formats to outside programs.
+# A fixed list, because Pillow runs external programs to decode some other formats.
 FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP")
 MAX_PIXELS = 64_000_000
 
@@ -42,7 +42,7 @@ def to_rgb(photo: Image.Image) -> Image.Image:
         # Pillow clips 16-bit grey, which would leave the picture white.
         photo = photo.point(lambda value: value / 257).convert("L")
     if photo.has_transparency_data:
-        # Dropping the alpha channel would reveal whatever colours lie under it.
-        paper = Image.new("RGBA", photo.size, "white")
-        photo = Image.alpha_composite(paper, photo.convert("RGBA"))
+        # Dropping the alpha channel would show the colours of transparent pixels.
+        background = Image.new("RGBA", photo.size, "white")
+        photo = Image.alpha_composite(background, photo.convert("RGBA"))
     return photo.convert("RGB")

@@ -5,7 +5,7 @@
 model: Qwen/Qwen2.5-7B-Instruct
 engine: vllm
 engine_kwargs:
-  # The weights take 15 GB of a 24 GB GPU. The rest holds the prompts in progress.
+  # The weights take 15 GB of a 24 GB GPU. The rest holds the KV cache.
   max_model_len: 8192
 
 system: You write short, accurate summaries.

@@ -9,7 +9,7 @@ from ray import serve
 from starlette.requests import Request
 from starlette.responses import JSONResponse
 
-# Bounded, since a NaN or a number that overflows float32 gives probabilities JSON cannot hold.
+# Limited, because a NaN or a float32 overflow gives NaN probabilities, which are not valid JSON.
 Measurement = Annotated[float, Field(ge=-1e6, le=1e6, allow_inf_nan=False)]
 
 
@@ -22,7 +22,7 @@ class Flower(BaseModel):
 @serve.deployment
 class Iris:
     def __init__(self) -> None:
-        # Serve also imports this file just to find `app`. Only a replica should wait for torch.
+        # Imported here because torch is slow to import, and only a replica needs it.
         from model import IrisModel
 
         self.model = IrisModel()
@@ -34,7 +34,7 @@ class Iris:
             problem = error.errors()[0]
             place = ".".join(map(str, problem["loc"])) or "body"
             return JSONResponse({"error": f"{place}: {problem['msg']}"}, 400)
-        # Not batched: this network takes less time than a batch would take to gather.
+        # Not batched: running this network is faster than waiting for a batch to fill.
         return JSONResponse(await asyncio.to_thread(self.model.predict, flower.features))
 
 

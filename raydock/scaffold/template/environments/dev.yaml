@@ -1,7 +1,7 @@
 # yaml-language-server: $schema=schema.json
-project: "$project"        # prefixes the name of every stack and endpoint
+project: "$project"        # the prefix of every stack and endpoint name
 region: us-west-2
-# account: "111122223333"  # with it, another account's credentials are refused
+# account: "111122223333"  # set it to prevent a deploy to another account
 
 services:
   hello:

@@ -1,4 +1,4 @@
-"""Guesses a text's language from its commonest words. Put your own model in its place."""
+"""Guesses a text's language from its most common words. Replace it with your own model."""
 
 import json
 import re
@@ -8,14 +8,14 @@ from ray import serve
 from starlette.requests import Request
 from starlette.responses import JSONResponse
 
-# Beside this file, so that it is found on a laptop and in the container alike.
+# Relative to this file, so that the path works both locally and in the container.
 WORDS = Path(__file__).with_name("words.json")
 
 
 @serve.deployment
 class LanguageGuesser:
     def __init__(self) -> None:
-        # Load the model here: the service turns healthy only once this has returned.
+        # Load the model here: the health check passes only after __init__ returns.
         words = json.loads(WORDS.read_bytes())
         self.vocabularies = {language: set(text.split()) for language, text in words.items()}
 
