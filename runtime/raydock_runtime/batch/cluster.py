@@ -41,7 +41,7 @@ def this_machine() -> Resources:
     cpus = read_number(os.environ, contract.NUM_CPUS, int) or count_cpus()
     gpus, kind = count_gpus(), None
     if gpus:
-        from raydock_runtime.ray_internals.ray_private import accelerator_type
+        from raydock_runtime.ray_internals.startup import accelerator_type
 
         kind = accelerator_type()
     return Resources("this machine", cpus, gpus, accelerator_type=kind)

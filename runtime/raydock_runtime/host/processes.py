@@ -10,6 +10,11 @@ from contextlib import suppress
 
 import psutil
 
+from raydock_runtime.findings import RaydockError
+
+# HAProxy sizes its tables from the limit, which a container may set to a billion.
+MOST_OPEN_FILES = 65_536
+_FEWEST_OPEN_FILES = 256
 _PR_SET_PDEATHSIG = 1
 _PR_SET_CHILD_SUBREAPER = 36
 _libc = ctypes.CDLL(None)
@@ -22,21 +27,30 @@ def adopt_orphans() -> None:
 
 
 def raise_open_file_limit() -> None:
-    """A replica holds a socket for each queued request, and the usual limit is 1,024."""
+    """HAProxy holds two sockets for each request, and the usual limit is 1,024."""
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     # macOS reports no hard limit, and then refuses a soft one above its own.
     with suppress(ValueError):
-        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, 65_536)), hard))
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, MOST_OPEN_FILES)), hard))
+    if (limit := resource.getrlimit(resource.RLIMIT_NOFILE)[0]) < _FEWEST_OPEN_FILES:
+        raise RaydockError(
+            f"the limit on open files is {limit}, and the runtime needs {_FEWEST_OPEN_FILES}",
+            "Raise it with `ulimit -n`, or with `docker run --ulimit nofile=65536`.",
+        )
 
 
 def spawn(
-    command: Sequence[str], environment: Mapping[str, str], pass_fds: Sequence[int] = ()
+    command: Sequence[str],
+    environment: Mapping[str, str],
+    pass_fds: Sequence[int] = (),
+    stderr: int | None = None,
 ) -> "subprocess.Popen[bytes]":
     """Starts a child that a terminal's Ctrl-C does not reach, and that dies with its parent."""
     return subprocess.Popen(
         command,
         env=environment,
         stdin=subprocess.DEVNULL,
+        stderr=stderr,
         pass_fds=pass_fds,
         process_group=0,
         preexec_fn=_die_with_parent if psutil.LINUX else None,
@@ -52,6 +66,11 @@ def is_alive(pid: int) -> bool:
         return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
     except psutil.NoSuchProcess:
         return False
+
+
+def kill_group(leader: int) -> None:
+    with suppress(ProcessLookupError, PermissionError):
+        os.killpg(leader, signal.SIGKILL)
 
 
 def reap_orphans(own: Collection[int]) -> None:

@@ -1,6 +1,6 @@
 """What Serve's applications are doing, and whether that amounts to healthy."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 
 
@@ -21,21 +21,33 @@ class Deployment:
 
 
 @dataclass(frozen=True)
+class Admission:
+    """The options of an ingress deployment that decide which requests run, wait or are refused."""
+
+    max_ongoing: int
+    max_queued: int | None = None
+    refusal_status: int = 503
+    retry_after: int | None = None
+
+
+@dataclass(frozen=True)
 class Application:
     name: str
     loaded: bool
     deployments: tuple[Deployment, ...] = ()
     failure: str | None = None
+    # None where Serve's own proxy takes the requests, and holds their queue.
+    admission: Admission | None = None
 
     @property
     def ports(self) -> frozenset[int]:
         return frozenset(r.port for d in self.deployments for r in d.running if r.port)
 
 
-def without_the_dead(application: Application, is_alive: Callable[[int], bool]) -> Application:
+def without_the_dead(application: Application, dead: Collection[int]) -> Application:
     """Serve notices a dead replica only at its next health check, up to ten seconds later."""
     deployments = tuple(
-        replace(deployment, running=tuple(r for r in deployment.running if is_alive(r.pid)))
+        replace(deployment, running=tuple(r for r in deployment.running if r.pid not in dead))
         for deployment in application.deployments
     )
     return replace(application, deployments=deployments)

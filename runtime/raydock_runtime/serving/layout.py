@@ -1,4 +1,4 @@
-"""Where the front listens and what it routes to, from the variables and the Serve config."""
+"""Where HAProxy listens and what it routes to, from the variables and the Serve config."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -14,6 +14,7 @@ _Value = TypeVar("_Value")
 ALL_INTERFACES = "0.0.0.0"
 _REQUEST_TIMEOUT_S = 300
 _KEEP_ALIVE_S = 90
+_UPLOAD_TIMEOUT_S = 60
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,10 @@ class Layout:
     keep_alive: float
     proxy_port: int
     ray_metrics_port: int
+
+    @property
+    def upload_timeout(self) -> float:
+        return min(self.request_timeout, _UPLOAD_TIMEOUT_S)
 
     @property
     def url(self) -> str:

@@ -1,4 +1,4 @@
-"""What the driver, which holds Ray, tells the supervisor, which holds the front."""
+"""What the driver, which holds Ray, tells the supervisor, which holds HAProxy."""
 
 from dataclasses import dataclass
 

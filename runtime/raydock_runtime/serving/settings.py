@@ -36,10 +36,17 @@ class Settings:
     drain_timeout: float
     max_body_bytes: int
     max_queue: int
+    max_queue_bytes: int
+    stream_uploads: bool
     replay: bool
+    stock_ray: bool
     fork: bool
     access_log: bool
     metrics_port: int | None
+
+    @property
+    def health_path(self) -> str:
+        return contract.SAGEMAKER_HEALTH_PATH if self.sagemaker else contract.EC2_HEALTH_PATH
 
 
 def read_settings(arguments: Sequence[str], environ: Mapping[str, str]) -> Settings:
@@ -57,6 +64,13 @@ def read_settings(arguments: Sequence[str], environ: Mapping[str, str]) -> Setti
     def switch(name: str, default: bool = False) -> bool:
         return read_switch(environ, name, default)
 
+    max_body_bytes = number(contract.MAX_BODY_BYTES, int, 2**62) or 100 * 2**20
+    max_queue_bytes = number(contract.MAX_QUEUE_BYTES, int) or max(2**30, max_body_bytes)
+    if max_queue_bytes < max_body_bytes:
+        raise RaydockError(
+            f"{contract.MAX_QUEUE_BYTES} ({max_queue_bytes}) has no room for the largest body",
+            f"Raise it to {max_body_bytes} or more, or lower {contract.MAX_BODY_BYTES}.",
+        )
     return Settings(
         sagemaker=sagemaker,
         package=Path(environ.get(contract.PACKAGE_DIR) or contract.MODEL_DIR).resolve(),
@@ -70,9 +84,12 @@ def read_settings(arguments: Sequence[str], environ: Mapping[str, str]) -> Setti
         request_timeout=number(contract.REQUEST_TIMEOUT, float, LONGEST_TIMEOUT_S),
         startup_timeout=number(contract.STARTUP_TIMEOUT, float, LONGEST_TIMEOUT_S) or 1800,
         drain_timeout=number(contract.DRAIN_TIMEOUT, float, LONGEST_TIMEOUT_S) or 25,
-        max_body_bytes=number(contract.MAX_BODY_BYTES, int, 2**62) or 100 * 2**20,
+        max_body_bytes=max_body_bytes,
         max_queue=number(contract.MAX_QUEUE, int, 20_000) or 1024,
+        max_queue_bytes=max_queue_bytes,
+        stream_uploads=switch(contract.STREAM_UPLOADS),
         replay=switch(contract.REPLAY),
+        stock_ray=switch(contract.STOCK_RAY),
         fork=switch(contract.FORK_WORKERS, default=sys.platform == "linux"),
         access_log=switch(contract.ACCESS_LOG),
         metrics_port=number(contract.METRICS_PORT, int, _LAST_PORT),

@@ -1,4 +1,4 @@
-"""The container's first process. It holds the front and the clock, and never imports Ray.
+"""The container's first process. It holds HAProxy and the clock, and never imports Ray.
 
 Ray lives in a child, the driver, because it can hang or abort the process that it is in. So a
 signal, a deadline or a dead Ray always meets a process that is free to act on it.
@@ -9,6 +9,7 @@ import signal
 import sys
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from multiprocessing import Pipe
 from pathlib import Path
 
@@ -18,15 +19,17 @@ from raydock_runtime.host import processes
 from raydock_runtime.host.log import log
 from raydock_runtime.host.output import merged_output
 from raydock_runtime.host.scratch import prune_logs, scratch_folder
+from raydock_runtime.ray_internals.noise import NOISE
 from raydock_runtime.serving import health
-from raydock_runtime.serving.haproxy.process import Front
+from raydock_runtime.serving.environment import ray_environment
+from raydock_runtime.serving.haproxy.process import HAProxy
 from raydock_runtime.serving.layout import Layout
 from raydock_runtime.serving.messages import Failure, Message, Phase, Report, Vital
-from raydock_runtime.serving.ray_environment import ray_environment
+from raydock_runtime.serving.relay import relay_settings, start_relay
 from raydock_runtime.serving.settings import Settings, read_settings
 
 _TICK_S = 0.1
-_PRUNE_EVERY_S = 60
+_UPKEEP_EVERY_S = 60
 _DRAIN_AFTER_FAILURE_S = 5
 
 
@@ -35,9 +38,9 @@ def main(arguments: Sequence[str]) -> int:
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda received, _: stop_signals.append(received))
     processes.adopt_orphans()
-    processes.raise_open_file_limit()
-    with merged_output():
+    with merged_output(NOISE):
         try:
+            processes.raise_open_file_limit()
             _supervise(read_settings(arguments, os.environ), stop_signals)
         except RaydockError as error:
             log(error)
@@ -64,14 +67,20 @@ class Supervisor:
     def __init__(self, settings: Settings, scratch: Path) -> None:
         self._settings = settings
         self._scratch = scratch
-        self._front: Front | None = None
+        self._haproxy: HAProxy | None = None
+        self._dead_replicas: set[int] = set()
         self._url = ""
         self._applications: tuple[health.Application, ...] = ()
         self._loaded = False
         self._outage: str | None = None
         self._phase = "reading the package"
-        self._began = self._phase_began = self._last_healthy = self._last_pruned = time.monotonic()
+        self._began = self._phase_began = self._last_healthy = self._last_upkeep = time.monotonic()
 
+        if settings.stock_ray:
+            log(
+                f"{contract.STOCK_RAY} is set: no fork server, no patches or tuning of Ray, and "
+                "every request goes through Serve's own proxy"
+            )
         self._environment = ray_environment(settings, scratch, os.environ)
         self._driver_line, theirs = Pipe()
         with theirs:
@@ -88,29 +97,42 @@ class Supervisor:
             except (EOFError, ConnectionError):
                 self._driver.wait()
         self._check_processes()
-        if self._front and self._applications:
-            self._follow_applications(self._front)
+        if self._haproxy and self._applications:
+            self._follow_applications(self._haproxy)
         self._check_deadline()
-        if time.monotonic() - self._last_pruned > _PRUNE_EVERY_S:
+        if self._haproxy and time.monotonic() - self._last_upkeep > _UPKEEP_EVERY_S:
+            self._haproxy.placeholders.keep_alive()
             prune_logs(self._scratch)
-            self._last_pruned = time.monotonic()
+            self._last_upkeep = time.monotonic()
 
     def stop(self, patience: float) -> None:
         try:
-            if self._front and (unfinished := self._front.drain(patience)):
-                log(f"warning: {unfinished} requests had not finished, and were cut off")
+            if self._haproxy and self._haproxy.process.poll() is None:
+                self._drain(self._haproxy, time.monotonic() + patience)
         finally:
             processes.kill_descendants()
+
+    def _drain(self, haproxy: HAProxy, deadline: float) -> None:
+        """Refuses new requests, and goes on giving the waiting ones to replicas."""
+        haproxy.set_state("stopping")
+        while (unfinished := haproxy.unfinished()) and time.monotonic() < deadline:
+            with suppress(EOFError, ConnectionError):
+                if self._driver_line.poll() and isinstance(
+                    news := self._driver_line.recv(), Report
+                ):
+                    self._applications = news.applications
+            self._route(haproxy)
+            time.sleep(_TICK_S / 2)
+        if unfinished:
+            log(f"warning: {unfinished} requests had not finished, and were cut off")
+        haproxy.stop(min(1, max(0, deadline - time.monotonic())))
 
     def _receive(self, message: Message) -> None:
         match message:
             case Phase(name):
                 self._begin(name)
             case Layout():
-                token = self._environment["RAY_AUTH_TOKEN"]
-                self._front = Front(message, self._settings, self._scratch, token)
-                self._vitals.append(Vital("the front (HAProxy)", self._front.process.pid))
-                self._url = f"{message.host}:{message.port}"
+                self._listen(message)
             case Vital():
                 self._vitals.append(message)
             case Report(applications):
@@ -118,6 +140,18 @@ class Supervisor:
             case Failure(findings):
                 log(f"failed while {self._phase}")
                 raise RaydockError.of(findings)
+
+    def _listen(self, layout: Layout) -> None:
+        settings = self._settings
+        self._relay = start_relay(relay_settings(settings, layout, self._scratch), os.environ)
+        self._haproxy = HAProxy(
+            layout, settings, self._scratch, self._environment["RAY_AUTH_TOKEN"]
+        )
+        self._vitals += [
+            Vital("HAProxy", self._haproxy.process.pid),
+            Vital("the upload relay", self._relay.pid),
+        ]
+        self._url = f"{layout.host}:{layout.port}"
 
     def _begin(self, phase: str) -> None:
         log(f"{self._phase} took {time.monotonic() - self._phase_began:.1f} s")
@@ -132,11 +166,22 @@ class Supervisor:
                 )
         processes.reap_orphans({vital.pid for vital in self._vitals})
 
-    def _follow_applications(self, front: Front) -> None:
-        applications = [health.without_the_dead(a, processes.is_alive) for a in self._applications]
+    def _route(self, haproxy: HAProxy) -> list[health.Application]:
+        pids = {r.pid for a in self._applications for d in a.deployments for r in d.running}
+        dead = {pid for pid in pids if pid in self._dead_replicas or not processes.is_alive(pid)}
+        # A replica's children hold its sockets, so Ray would not notice its death while they live.
+        for pid in dead - self._dead_replicas:
+            processes.kill_group(pid)
+        self._dead_replicas = dead
+        applications = [health.without_the_dead(a, dead) for a in self._applications]
+        haproxy.route(applications)
+        haproxy.allow_for_slow_readers()
+        return applications
+
+    def _follow_applications(self, haproxy: HAProxy) -> None:
+        applications = self._route(haproxy)
         if failure := health.failure(applications):
             raise RaydockError(failure)
-        front.set_replicas({application.name: application.ports for application in applications})
         outage = health.outage(applications)
         if not self._loaded:
             if outage or not all(application.loaded for application in applications):
@@ -147,7 +192,7 @@ class Supervisor:
         if outage != self._outage:
             log(f"unhealthy: {outage}" if outage else "healthy again")
             self._outage = outage
-        front.set_state("unhealthy" if outage else "healthy")
+        haproxy.set_state("unhealthy" if outage else "healthy")
         if not outage:
             self._last_healthy = time.monotonic()
 

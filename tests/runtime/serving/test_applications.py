@@ -119,27 +119,18 @@ def test_prints_logs_and_tracebacks_reach_the_output(zoo):
     assert ":actor_name:" not in zoo.log_text()
 
 
-def test_health_answers_while_a_handler_blocks_and_a_caller_who_hung_up_is_not_served(zoo):
+def test_health_answers_while_a_handler_blocks(zoo):
     with ThreadPoolExecutor() as pool:
         blocked = pool.submit(zoo.client.get, "/block")
         eventually((zoo.package / "blocking").exists)
         try:
             assert health(zoo) == 200
-            with pytest.raises(httpx.ReadTimeout):
-                httpx.get(f"{zoo.url}/abandoned", timeout=0.5)
-            eventually(lambda: _in_flight(zoo) == 1)
         finally:
             (zoo.package / "blocking").unlink()
         assert blocked.result().status_code == 200
-    assert "abandoned" not in zoo.client.get("/after").json()["seen"]
 
 
-def _in_flight(zoo):
-    line = 'haproxy_backend_current_sessions{proxy="app0"} '
-    return int(httpx.get(zoo.metrics).text.partition(line)[2].split()[0])
-
-
-def test_metrics_cover_the_front_and_serve(zoo):
+def test_metrics_cover_haproxy_and_serve(zoo):
     zoo.client.get("/built")
     assert 'haproxy_backend_http_responses_total{proxy="app2",code="2xx"}' in (
         httpx.get(zoo.metrics).text

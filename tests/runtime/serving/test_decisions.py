@@ -14,9 +14,9 @@ from raydock_runtime.host import machine, scratch
 from raydock_runtime.package.fit import Demand
 from raydock_runtime.ray_internals.isolation import isolated_environment
 from raydock_runtime.serving.driver.plan import threads_per_replica
-from raydock_runtime.serving.driver.serve_config import behind_the_front, without_gpus
+from raydock_runtime.serving.driver.serve_config import behind_haproxy, without_gpus
+from raydock_runtime.serving.environment import ray_environment
 from raydock_runtime.serving.layout import lay_out
-from raydock_runtime.serving.ray_environment import ray_environment
 from raydock_runtime.serving.settings import read_settings
 
 OPTIONS = {"host": "0.0.0.0", "port": 9000, "request_timeout_s": 7, "keep_alive_timeout_s": 5}
@@ -189,7 +189,7 @@ def test_a_free_port_is_kept_for_the_server_that_names_it():
 def test_serves_access_log_is_off_unless_the_config_asks():
     applications = [{"logging_config": {"log_level": "DEBUG"}}]
     config = {"logging_config": {"enable_access_log": True}, "applications": applications}
-    result = behind_the_front(config, proxy_port=1)
+    result = behind_haproxy(config, proxy_port=1)
     assert result["logging_config"] == {"enable_access_log": True}
     assert result["applications"][0]["logging_config"]["enable_access_log"] is False
 

@@ -52,7 +52,7 @@ def test_health_follows_the_replicas_until_they_cannot_restart(package):
 
 
 @pytest.mark.parametrize(
-    ("name", "said"), [("raylet", "Ray's raylet died"), ("haproxy", "the front (HAProxy) died")]
+    ("name", "said"), [("raylet", "Ray's raylet died"), ("haproxy", "HAProxy died")]
 )
 def test_a_dead_process_ends_the_container(package, name, said):
     with serving(write_package(package, GATED, go="")) as runtime:

@@ -79,7 +79,7 @@ def test_a_missing_module_ends_the_container_with_its_traceback(package):
 @pytest.mark.parametrize(
     ("options", "expected"),
     [
-        ("{name: Gate}", r"config.yaml:4: error: .*Gate\b(.|\n)*Gated"),
+        ("{name: Gate}", r"config.yaml:4: warning: .*Gate\b(.|\n)*Gated"),
         (
             "{name: Gated, ray_actor_options: {num_gpus: 1}}",
             r"Gated needs 1 GPU .*this machine has 0\n.*RAYDOCK_CPU_ONLY=1",
@@ -87,13 +87,15 @@ def test_a_missing_module_ends_the_container_with_its_traceback(package):
         ("{name: Gated, num_replicas: 5}", r"Gated needs 5 CPUs .*this machine has 4\n.*num_cpus"),
     ],
 )
-def test_a_mistake_in_the_config_fails_before_ray_starts(package, options, expected):
+def test_a_mistake_that_reading_finds_is_a_warning_until_ray_confirms_it(
+    package, options, expected
+):
     config = f"applications:\n- import_path: deployment:app\n  deployments:\n  - {options}\n"
     log = failed_start(
         write_package(package, GATED, config), RAYDOCK_NUM_CPUS="4", CUDA_VISIBLE_DEVICES=""
     )
     assert re.search(expected, log), log
-    assert "failed while reading the package" in log
+    assert "failed while importing the applications" in log
 
 
 def test_a_config_with_no_applications_key_is_refused_in_words(package):

@@ -12,6 +12,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from raydock_runtime.host.processes import spawn
+from raydock_runtime.ray_internals.patches.threads import BLAS_THREADS, THREADS
 
 
 def start_fork_server(scratch: Path, on_process: Callable[[str, int], None]) -> list[str]:
@@ -22,5 +23,8 @@ def start_fork_server(scratch: Path, on_process: Callable[[str, int], None]) -> 
         server = [sys.executable, "-P", "-m", f"{__name__}.server", str(listener.fileno())]
         # Arrow's allocator would start a thread on import, and a fork is safe only with none.
         environment = {**os.environ, "JE_ARROW_MALLOC_CONF": "background_thread:false"}
+        # So would NumPy, one for each core. Each worker sets its own number after the fork.
+        if THREADS not in environment:
+            environment.setdefault(BLAS_THREADS, "1")
         on_process("fork server", spawn(server, environment, [listener.fileno()]).pid)
     return [sys.executable, "-IS", str(Path(__file__).with_name("client.py")), address]

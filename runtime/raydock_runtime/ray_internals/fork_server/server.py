@@ -1,6 +1,7 @@
 """Imports Serve once, then forks a Ray worker for each request on the listening socket."""
 
 import gc
+import importlib
 import json
 import os
 import runpy
@@ -11,7 +12,16 @@ from typing import Any
 
 import numpy
 
-from raydock_runtime.ray_internals import ray_private
+from raydock_runtime.ray_internals.patches.threads import BLAS_THREADS
+
+WORKER_MODULES = (
+    "ray._private.workers.default_worker",
+    "ray.serve._private.controller",
+    "ray.serve._private.proxy",
+    "ray.serve._private.replica",
+    "threadpoolctl",
+    "raydock_runtime.ray_internals.worker_setup",
+)
 
 
 def _next_worker(listener: socket.socket) -> dict[str, Any]:
@@ -30,6 +40,7 @@ def _next_worker(listener: socket.socket) -> dict[str, Any]:
 def _become_worker(request: dict[str, Any]) -> None:
     # When a worker ends, the raylet kills its whole process group.
     os.setpgid(0, 0)
+    os.environ.pop(BLAS_THREADS, None)
     os.environ.update(request["environ"])
     # Python reseeds its own generator after a fork; every replica would share NumPy's sequence.
     numpy.random.seed()
@@ -42,8 +53,8 @@ def _become_worker(request: dict[str, Any]) -> None:
 if __name__ == "__main__":
     # A collection writes to every object, which would give each worker its own copy of the page.
     gc.disable()
-    ray_private.import_what_workers_need()
-    ray_private.skip_unread_records()
+    for module in WORKER_MODULES:
+        importlib.import_module(module)
     gc.freeze()
     gc.enable()
     _become_worker(_next_worker(socket.socket(fileno=int(sys.argv[1]))))

@@ -8,19 +8,23 @@ import traceback
 from multiprocessing.connection import Connection
 from pathlib import Path
 
+from raydock_runtime import contract
 from raydock_runtime.findings import Finding, RaydockError
 from raydock_runtime.host.log import log
 from raydock_runtime.host.secrets import fetch_secrets
+from raydock_runtime.host.variables import read_switch
 from raydock_runtime.requirements.install import install_at_boot
 from raydock_runtime.serving.messages import Failure, Phase
 
 # Serve imports pandas if it can, to encode responses. This process sends none, and that import
 # is a third of Serve's time and memory.
-sys.modules["pandas"] = None  # type: ignore[assignment]
-from raydock_runtime.serving.driver.cluster import run_cluster  # noqa: E402
-from raydock_runtime.serving.driver.plan import ServingPlan, make_plan  # noqa: E402
+if not read_switch(os.environ, contract.STOCK_RAY):
+    sys.modules["pandas"] = None  # type: ignore[assignment]
+from raydock_runtime.serving.driver.cluster import run_cluster
+from raydock_runtime.serving.driver.plan import ServingPlan, make_plan
 
-del sys.modules["pandas"]
+if sys.modules.get("pandas", ...) is None:
+    del sys.modules["pandas"]
 
 
 def _prepare(supervisor: Connection) -> ServingPlan:

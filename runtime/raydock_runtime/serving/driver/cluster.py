@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import NoReturn
 
+import psutil
 import ray
 from ray import serve
 from ray.serve.schema import ServeDeploySchema
@@ -13,17 +14,16 @@ from ray.serve.schema import ServeDeploySchema
 from raydock_runtime import contract
 from raydock_runtime.findings import RaydockError
 from raydock_runtime.host.log import log
-from raydock_runtime.host.machine import reserve_port
+from raydock_runtime.host.machine import count_cores, reserve_port
 from raydock_runtime.package.fit import Demand, check_fit
-from raydock_runtime.ray_internals import ray_private
+from raydock_runtime.ray_internals import controller, startup, variables
 from raydock_runtime.ray_internals.fork_server import start_fork_server
+from raydock_runtime.ray_internals.patches import threads
 from raydock_runtime.serving.driver import serve_details
-from raydock_runtime.serving.driver.plan import ServingPlan, report
+from raydock_runtime.serving.driver.plan import ServingPlan, report, threads_per_replica
 from raydock_runtime.serving.driver.serve_config import without_gpus
-from raydock_runtime.serving.driver.watching import wait_for_import, watch
+from raydock_runtime.serving.driver.watching import Watcher, wait_for_import
 from raydock_runtime.serving.messages import Message, Phase, Vital
-
-_THREADS = "OMP_NUM_THREADS"
 
 
 def run_cluster(plan: ServingPlan, send: Callable[[Message], None]) -> NoReturn:
@@ -38,22 +38,10 @@ def run_cluster(plan: ServingPlan, send: Callable[[Message], None]) -> NoReturn:
     # Replicas inherit the working folder.
     os.chdir(package)
     import_path = [str(package), str(package / contract.CODE_DIR)]
-    if plan.threads:
-        threads = os.environ.setdefault(_THREADS, str(plan.threads))
-        log(f"each replica computes with {_THREADS}={threads}")
-    worker_command = [sys.executable]
-    # NumPy fixes its threads on import, so workers can share one import only if they share those.
-    if plan.settings.fork and _THREADS in os.environ:
-        worker_command = start_fork_server(plan.scratch, on_process)
-    ray_private.start_ray(
-        cpus=int(plan.resources.cpus),
-        gpus=plan.resources.gpus,
-        scratch=plan.scratch,
-        import_path=import_path,
-        worker_command=worker_command,
-        metrics_port=plan.settings.metrics_port and plan.layout.ray_metrics_port,
-        on_process=on_process,
-    )
+    threads_file = plan.scratch / "threads"
+    os.environ[variables.THREADS_FILE] = str(threads_file)
+    os.environ[variables.REQUEST_TIMEOUT] = str(plan.layout.request_timeout)
+    _start_ray(plan, import_path, on_process)
 
     send(Phase("starting Serve"))
     # Validation imports any request router or autoscaling policy that the config names.
@@ -68,17 +56,50 @@ def run_cluster(plan: ServingPlan, send: Callable[[Message], None]) -> NoReturn:
     )
 
     send(Phase("importing the applications"))
-    ray_private.apply_config(config)
-    names = [application.get("name", "default") for application in plan.config["applications"]]
-    _check_what_was_built(plan, wait_for_import(names))
+    controller.apply_config(config)
+    demands = _check_what_was_built(plan, wait_for_import(plan.names))
+    if not plan.settings.stock_ray:
+        threads.announce(threads_file, _share_cores(demands))
 
     send(Phase("loading the applications"))
-    watch(plan.layout, names, send)
+    Watcher(plan, send).run()
 
 
-def _check_what_was_built(plan: ServingPlan, details: serve_details.Details) -> None:
-    """Decorators may compute their options, so only now is every demand known."""
-    built = ray_private.built_options(details)
+def _start_ray(
+    plan: ServingPlan, import_path: list[str], on_process: Callable[[str, int], None]
+) -> None:
+    settings, resources = plan.settings, plan.resources
+    metrics_port = settings.metrics_port and plan.layout.ray_metrics_port
+    arguments = int(resources.cpus), resources.gpus, plan.scratch, import_path, metrics_port
+    if settings.stock_ray:
+        startup.start_ray(*arguments)
+        for child in psutil.Process().children():
+            if child.name() in ("raylet", "gcs_server"):
+                on_process(child.name(), child.pid)
+        return
+    if settings.fork:
+        worker_command = start_fork_server(plan.scratch, on_process)
+    else:
+        worker_command = [sys.executable]
+        log(f"workers are not forked, and start more slowly: {contract.FORK_WORKERS} is 0")
+    with startup.lean(worker_command, on_process, metrics=bool(metrics_port)):
+        startup.start_ray(*arguments)
+
+
+def _share_cores(demands: list[Demand]) -> int | None:
+    share = threads_per_replica(demands, count_cores())
+    if own := os.environ.get(threads.THREADS):
+        log(f"each replica computes with {threads.THREADS}={own}, as that variable says")
+    elif share:
+        log(f"each replica computes with {threads.THREADS}={share}")
+    else:
+        log("cores are not shared out, since num_cpus differs: each replica has a thread per CPU")
+    return share
+
+
+def _check_what_was_built(plan: ServingPlan, details: serve_details.Details) -> list[Demand]:
+    """Only what Serve has built can tell whether it fits. Reading the code could be wrong."""
+    built = controller.built_options(details)
     demands = [
         Demand.from_options(
             f"{application}/{name}" if len(built) > 1 else name, options
@@ -88,9 +109,7 @@ def _check_what_was_built(plan: ServingPlan, details: serve_details.Details) -> 
     ]
     supply = ray.cluster_resources()
     resources = replace(plan.resources, memory_bytes=int(supply["memory"]))
-    said = {finding.message for finding in plan.findings}
-    findings = check_fit(demands, resources, cpu_only=plan.settings.cpu_only)
-    report(finding for finding in findings if finding.message not in said)
+    report(check_fit(demands, resources, cpu_only=plan.settings.cpu_only))
     for demand in demands:
         if missing := [name for name in demand.custom_resources if name not in supply]:
             raise RaydockError(
@@ -98,4 +117,5 @@ def _check_what_was_built(plan: ServingPlan, details: serve_details.Details) -> 
                 "Remove it, or declare it in the variable RAY_OVERRIDE_RESOURCES.",
             )
     if plan.settings.cpu_only and any(d.gpus or d.accelerator_type for d in demands):
-        ray_private.apply_config(ServeDeploySchema.model_validate(without_gpus(plan.config, built)))
+        controller.apply_config(ServeDeploySchema.model_validate(without_gpus(plan.config, built)))
+    return demands

@@ -12,8 +12,8 @@ from raydock_runtime.host import machine
 from raydock_runtime.host.log import log
 from raydock_runtime.package import read_package
 from raydock_runtime.package.fit import Demand, Resources, check_fit
-from raydock_runtime.ray_internals import ray_private
-from raydock_runtime.serving.driver.serve_config import behind_the_front, without_gpus
+from raydock_runtime.ray_internals import startup
+from raydock_runtime.serving.driver.serve_config import behind_haproxy, without_gpus
 from raydock_runtime.serving.layout import Layout, lay_out
 from raydock_runtime.serving.settings import Settings
 
@@ -25,10 +25,11 @@ class ServingPlan:
     config: dict[str, Any]
     layout: Layout
     resources: Resources
-    threads: int | None
     requirements: Path | None
-    # What has been said already, so that the check after import does not say it again.
-    findings: tuple[Finding, ...]
+
+    @property
+    def names(self) -> list[str]:
+        return [application.get("name", "default") for application in self.config["applications"]]
 
 
 def make_plan(settings: Settings, scratch: Path) -> ServingPlan:
@@ -39,15 +40,14 @@ def make_plan(settings: Settings, scratch: Path) -> ServingPlan:
         variables=os.environ,
     )
     # A note says what only running the code can tell, and it is about to run.
-    doubts = [finding for finding in package.findings if finding.severity == "note"]
-    report(finding for finding in package.findings if finding not in doubts)
+    report(finding for finding in package.findings if finding.severity != "note")
 
     gpus = 0 if settings.cpu_only else machine.count_gpus()
     resources = Resources(
         name="this machine",
         cpus=settings.cpus or machine.count_cpus(),
         gpus=gpus,
-        accelerator_type=ray_private.accelerator_type() if gpus else None,
+        accelerator_type=startup.accelerator_type() if gpus else None,
     )
     layout, findings = lay_out(
         settings,
@@ -55,11 +55,13 @@ def make_plan(settings: Settings, scratch: Path) -> ServingPlan:
         proxy_port=machine.free_port(),
         ray_metrics_port=machine.free_port(),
     )
-    findings += check_fit(package.demands, resources, cpu_only=settings.cpu_only)
     report(findings)
+    # Only advice here. The verdict comes after the import, from what Serve has built.
+    misfits = check_fit(package.demands, resources, cpu_only=settings.cpu_only)
+    report(replace(finding, tolerated=True) for finding in misfits if finding.is_fatal)
     log(f"Ray gets {resources.cpus:g} CPUs and {gpus} GPUs")
 
-    config = behind_the_front(package.config, layout.proxy_port)
+    config = behind_haproxy(package.config, layout.proxy_port)
     if settings.cpu_only:
         log(f"{contract.CPU_ONLY} is set: every GPU request is dropped")
         config = without_gpus(config)
@@ -69,9 +71,7 @@ def make_plan(settings: Settings, scratch: Path) -> ServingPlan:
         config=config,
         layout=layout,
         resources=resources,
-        threads=None if doubts else threads_per_replica(package.demands, machine.count_cores()),
         requirements=package.requirements,
-        findings=tuple(findings),
     )
 
 

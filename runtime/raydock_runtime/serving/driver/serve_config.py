@@ -11,8 +11,8 @@ Config = dict[str, Any]
 _GPU_ACTOR_OPTIONS = ("num_gpus", "accelerator_type")
 
 
-def behind_the_front(config: Config, proxy_port: int) -> Config:
-    """Serve listens on loopback. The front takes over the address, timeouts and access log."""
+def behind_haproxy(config: Config, proxy_port: int) -> Config:
+    """Serve listens on loopback. HAProxy takes over the address, timeouts and access log."""
     result = copy.deepcopy(config)
     root_path = (config.get("http_options") or {}).get("root_path", "")
     result["http_options"] = {"host": LOOPBACK, "port": proxy_port, "root_path": root_path}

@@ -4,6 +4,7 @@ import json
 import time
 from collections.abc import Callable
 from contextlib import closing, suppress
+from dataclasses import replace
 from http import HTTPStatus
 from http.client import HTTPConnection
 from typing import NoReturn
@@ -11,19 +12,24 @@ from typing import NoReturn
 from raydock_runtime.findings import RaydockError
 from raydock_runtime.host.log import log
 from raydock_runtime.host.machine import LOOPBACK
-from raydock_runtime.ray_internals import ray_private
+from raydock_runtime.ray_internals import controller
 from raydock_runtime.serving.driver import serve_details
-from raydock_runtime.serving.health import failure
-from raydock_runtime.serving.layout import Layout
+from raydock_runtime.serving.driver.backlog import Backlog
+from raydock_runtime.serving.driver.plan import ServingPlan
+from raydock_runtime.serving.driver.serve_details import Details
+from raydock_runtime.serving.haproxy.admin import Admin
+from raydock_runtime.serving.haproxy.config import backend_names
+from raydock_runtime.serving.health import Application, failure
 from raydock_runtime.serving.messages import Message, Report
 
 _STARTING_POLL_S = 0.05
 _SERVING_POLL_S = 0.5
+_QUEUE_POLL_S = 0.1
 
 
-def wait_for_import(names: list[str]) -> serve_details.Details:
+def wait_for_import(names: list[str]) -> Details:
     while True:
-        details = ray_private.serve_details()
+        details = controller.serve_details()
         applications = [serve_details.read_application(details, name) for name in names]
         if cause := failure(applications):
             raise RaydockError(cause)
@@ -32,28 +38,76 @@ def wait_for_import(names: list[str]) -> serve_details.Details:
         time.sleep(_STARTING_POLL_S)
 
 
-def watch(layout: Layout, names: list[str], send: Callable[[Message], None]) -> NoReturn:
-    last = None
-    loaded = False
-    while True:
-        details = ray_private.serve_details()
-        current = Report(tuple(serve_details.read_application(details, name) for name in names))
-        if not loaded and all(application.loaded for application in current.applications):
-            loaded = True
-            _wait_for_proxy(layout)
-            for name in names:
-                if router := serve_details.custom_router(details, name):
-                    log(f"application {name} goes through Serve's own proxy, which runs {router}")
-        if current != last:
-            send(current)
-            last = current
-        time.sleep(_SERVING_POLL_S if loaded else _STARTING_POLL_S)
+class Watcher:
+    def __init__(self, plan: ServingPlan, send: Callable[[Message], None]) -> None:
+        self._plan, self._send = plan, send
+        self._admin, self._backends = Admin(plan.scratch), backend_names(plan.layout)
+        self._report = Report(())
+        self._loaded = False
+        # Whether an application goes through Serve's proxy, once that is known.
+        self._proxied = dict.fromkeys(plan.names, True) if plan.settings.stock_ray else {}
 
+    def run(self) -> NoReturn:
+        while not self._loaded:
+            time.sleep(_STARTING_POLL_S)
+            details = self._look()
+        ingresses = {
+            name: ingress
+            for name in self._backends
+            if (ingress := serve_details.ingress(details, name))
+        }
+        changes = controller.ReplicaChanges({n: i["name"] for n, i in ingresses.items()})
+        backlogs = {
+            name: Backlog(name, ingress["name"], autoscaling)
+            for name, ingress in ingresses.items()
+            if (autoscaling := ingress["deployment_config"].get("autoscaling_config"))
+        }
+        looked_at = time.monotonic()
+        while True:
+            changed = changes.wait(_QUEUE_POLL_S if backlogs else _SERVING_POLL_S)
+            if changed or time.monotonic() - looked_at >= _SERVING_POLL_S:
+                self._look()
+                looked_at = time.monotonic()
+            waiting = self._admin.queue_lengths() if backlogs else {}
+            for application in self._report.applications:
+                if application.admission and (backlog := backlogs.get(application.name)):
+                    length = waiting[self._backends[application.name]]
+                    backlog.observe(length, has_replica=bool(application.ports))
 
-def _wait_for_proxy(layout: Layout) -> None:
-    """Serve calls an application running before its own proxy has the route."""
-    while not layout.routes.keys() <= set(_proxy_routes(layout.proxy_port).values()):
-        time.sleep(_STARTING_POLL_S)
+    def _look(self) -> Details:
+        details = controller.serve_details()
+        report = Report(tuple(self._application(details, name) for name in self._plan.names))
+        if not self._loaded and all(application.loaded for application in report.applications):
+            self._loaded = True
+            self._wait_for_proxy()
+        if report != self._report:
+            self._send(report)
+            self._report = report
+        return details
+
+    def _application(self, details: Details, name: str) -> Application:
+        application = serve_details.read_application(details, name)
+        if name not in self._proxied and (ingress := serve_details.ingress(details, name)):
+            self._choose_path(name, ingress)
+        return replace(application, admission=None) if self._proxied.get(name) else application
+
+    def _choose_path(self, name: str, ingress: Details) -> None:
+        """Only Serve's proxy can run a router, or knows which replica holds which model."""
+        if router := serve_details.custom_router(ingress):
+            self._proxied[name] = True
+            log(f"application {name} goes through Serve's own proxy, which runs {router}")
+        elif running := serve_details.running_replicas(ingress):
+            if (multiplexes := controller.multiplexes(running[0]["actor_name"])) is not None:
+                self._proxied[name] = multiplexes
+            if multiplexes:
+                log(f"application {name} goes through Serve's own proxy, to multiplex its models")
+
+    def _wait_for_proxy(self) -> None:
+        """Serve calls an application running before its own proxy has the route."""
+        while not self._backends.keys() <= set(
+            _proxy_routes(self._plan.layout.proxy_port).values()
+        ):
+            time.sleep(_STARTING_POLL_S)
 
 
 def _proxy_routes(port: int) -> dict[str, str]:

@@ -1,1 +1,1 @@
-"""The HAProxy that clients talk to. No Python of ours touches a request."""
+"""The HAProxy that callers talk to. It holds each application's queue."""

@@ -1,6 +1,7 @@
--- A chunked body states no length for a rule to test, so this counts it as it passes.
+-- For RAYDOCK_STREAM_UPLOADS. A chunked body states no length for a rule to test, so this counts
+-- it as it passes.
 
-local limit = tonumber(os.getenv("FRONT_MAX_BODY_BYTES"))
+local limit = tonumber(os.getenv("MAX_BODY_BYTES"))
 local refusal = string.format(
     '{"error": "The body is over %d bytes. RAYDOCK_MAX_BODY_BYTES raises the limit."}', limit)
 

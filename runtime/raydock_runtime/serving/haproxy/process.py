@@ -1,32 +1,35 @@
 """The running HAProxy: start it, point it at replicas, and drain it."""
 
-import csv
 import importlib.util
-import json
+import os
+import resource
 import shutil
 import signal
-import socket
 import subprocess
+import threading
 import time
-from collections.abc import Mapping
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import Literal
-from urllib.parse import quote
 
-from raydock_runtime import contract
 from raydock_runtime.findings import RaydockError
-from raydock_runtime.host.machine import LOOPBACK
-from raydock_runtime.host.processes import spawn
+from raydock_runtime.host.processes import MOST_OPEN_FILES, spawn
 from raydock_runtime.host.scratch import HEALTH_URL_FILE
+from raydock_runtime.serving.haproxy import config
+from raydock_runtime.serving.haproxy.admin import Admin
+from raydock_runtime.serving.haproxy.backend import Backend
+from raydock_runtime.serving.haproxy.placeholder import Placeholders
+from raydock_runtime.serving.health import Application
 from raydock_runtime.serving.layout import Layout
 from raydock_runtime.serving.settings import Settings
 
 State = Literal["starting", "healthy", "unhealthy", "stopping"]
 
-_HERE = Path(__file__).parent
 _POLL_S = 0.01
-_PATH_CHARACTERS = "/!$&'()*+,;=:@"
+# Listing every request takes time, and this keeps it to a twentieth of HAProxy's.
+_REST_FACTOR = 20
+_STDERR = 2
 
 
 def find_haproxy() -> str:
@@ -42,119 +45,77 @@ def find_haproxy() -> str:
     )
 
 
-class Front:
+class HAProxy:
     def __init__(self, layout: Layout, settings: Settings, scratch: Path, token: str) -> None:
-        self._socket = scratch / "front.sock"
+        self._admin = Admin(scratch)
         self._state: State = "starting"
-        self._backends = {name: f"app{number}" for number, name in enumerate(layout.routes)}
-        self._known: set[str] = set()
-        self._enabled: set[str] = set()
+        self._proxy_port = layout.proxy_port
+        names = config.backend_names(layout)
+        self._backends = {name: Backend(backend, self._admin) for name, backend in names.items()}
+        self._next_look = 0.0
 
-        # Longest first, since the first match wins. Quoting keeps a prefix one word of the map.
-        by_length = sorted(layout.routes.items(), key=lambda route: -len(route[1]))
-        (scratch / "routes.map").write_text(
-            "".join(
-                f"{quote(prefix.rstrip('/'), _PATH_CHARACTERS)}/ {self._backends[name]}\n"
-                for name, prefix in by_length
-            )
-        )
-        (scratch / "routes.json").write_text(json.dumps({p: name for name, p in by_length}))
-        backend = (_HERE / "application.cfg").read_text()
-        backends = scratch / "applications.cfg"
-        backends.write_text("".join(backend.format(name=name) for name in self._backends.values()))
-
-        variables = _variables(layout, settings, scratch, self._socket)
+        open_files = min(resource.getrlimit(resource.RLIMIT_NOFILE)[0], MOST_OPEN_FILES)
+        files = [word for file in config.write_config(layout, scratch) for word in ("-f", file)]
         self.process = spawn(
-            [find_haproxy(), "-db", "-f", str(_HERE / "haproxy.cfg"), "-f", str(backends)],
-            {**variables, "RAY_AUTH_TOKEN": token},
+            [find_haproxy(), "-db", *map(str, files)],
+            {**config.variables(layout, settings, scratch, open_files), "RAY_AUTH_TOKEN": token},
+            stderr=subprocess.PIPE,
         )
+        self._alerts = threading.Thread(
+            target=_pass_alerts, args=[self.process.stderr], daemon=True
+        )
+        self._alerts.start()
         self._wait_until_listening(layout)
-        (scratch / HEALTH_URL_FILE).write_text(layout.url + variables["FRONT_HEALTH_PATH"])
+        self.placeholders = Placeholders(names.values(), scratch)
+        (scratch / HEALTH_URL_FILE).write_text(layout.url + settings.health_path)
 
     def set_state(self, state: State) -> None:
         if state != self._state:
-            self._command(f"experimental-mode on; set var proc.state str({state})")
+            self._admin.set_variable("state", state)
             self._state = state
 
-    def set_replicas(self, ports: Mapping[str, frozenset[int]]) -> None:
-        """Sends each application's new requests to these ports. Those under way finish."""
-        wanted = {
-            f"{backend}/{port}": port
-            for name, backend in self._backends.items()
-            for port in ports.get(name, ())
-        }
-        # A server is never deleted, which HAProxy refuses while it is busy. Ports recur, so the
-        # number of servers is bounded.
-        for server in wanted.keys() - self._known:
-            self._command(f"add server {server} {LOOPBACK}:{wanted[server]}")
-        for server in wanted.keys() - self._enabled:
-            self._command(f"enable server {server}")
-        for server in self._enabled - wanted.keys():
-            self._command(f"disable server {server}")
-        self._known |= wanted.keys()
-        self._enabled = set(wanted)
+    def route(self, applications: Iterable[Application]) -> None:
+        for application in applications:
+            if backend := self._backends.get(application.name):
+                ports = application.ports if application.admission else [self._proxy_port]
+                backend.route(ports, application.admission)
 
-    def drain(self, timeout: float) -> int:
-        """Refuses new requests and waits for the rest. Returns how many did not finish."""
-        if self.process.poll() is not None:
-            return 0
-        deadline = time.monotonic() + timeout
-        self.set_state("stopping")
-        while (unfinished := self._requests_under_way()) and time.monotonic() < deadline:
-            time.sleep(_POLL_S)
-        # A soft stop sends what is still buffered, and closes idle connections.
+    def allow_for_slow_readers(self) -> None:
+        if (began := time.monotonic()) < self._next_look:
+            return
+        waiting = self._admin.queue_lengths()
+        if backends := [b for b in self._backends.values() if waiting[b.name] or b.has_lent]:
+            requests = self._admin.requests()
+            for backend in backends:
+                backend.allow_for_slow_readers(requests)
+        self._next_look = began + min(1, _REST_FACTOR * (time.monotonic() - began))
+
+    def unfinished(self) -> int:
+        """The requests that were accepted, and have not been answered in full."""
+        return sum(r.frontend == "public" != r.backend for r in self._admin.requests())
+
+    def stop(self, timeout: float) -> None:
+        """Sends what is still buffered, and closes idle connections."""
         self.process.send_signal(signal.SIGUSR1)
+        self.placeholders.close()
         with suppress(subprocess.TimeoutExpired):
-            self.process.wait(min(1, max(0, deadline - time.monotonic())))
-        return unfinished
-
-    def _requests_under_way(self) -> int:
-        backends = csv.DictReader(self._command("show stat -1 2 -1").splitlines())
-        return sum(int(backend["scur"]) for backend in backends)
+            self.process.wait(timeout)
 
     def _wait_until_listening(self, layout: Layout) -> None:
         while self.process.poll() is None:
-            with suppress(OSError):
-                self._command("show version")
+            with suppress(RaydockError):
+                self._admin.ask("show version")
                 return
             time.sleep(_POLL_S)
+        self._alerts.join()
         raise RaydockError(
-            f"the front could not start on {layout.host}:{layout.port}; HAProxy says why above",
+            f"HAProxy could not start on {layout.host}:{layout.port}, and says why above",
             "If the port is taken, stop what holds it or choose another.",
         )
 
-    def _command(self, command: str) -> str:
-        with socket.socket(socket.AF_UNIX) as connection:
-            connection.settimeout(10)
-            connection.connect(str(self._socket))
-            connection.sendall(f"{command}\n".encode())
-            return connection.makefile().read()
 
-
-def _variables(layout: Layout, settings: Settings, scratch: Path, admin: Path) -> dict[str, str]:
-    def duration(seconds: float) -> str:
-        return f"{seconds:.0f}s" if seconds == int(seconds) else f"{max(1, seconds * 1000):.0f}ms"
-
-    variables = {
-        "SOCKET": admin,
-        "ADDRESS": f"{layout.host}:{layout.port}",
-        "PROXY_ADDRESS": f"{LOOPBACK}:{layout.proxy_port}",
-        "HEALTH_PATH": (
-            contract.SAGEMAKER_HEALTH_PATH if settings.sagemaker else contract.EC2_HEALTH_PATH
-        ),
-        "INVOCATION_ROUTE": quote(layout.invocation_route, _PATH_CHARACTERS),
-        "ROUTES_MAP": scratch / "routes.map",
-        "ROUTES_JSON": scratch / "routes.json",
-        "BODY_LIMIT_SCRIPT": _HERE / "body_limit.lua",
-        "KEEP_ALIVE": duration(layout.keep_alive),
-        "REQUEST_TIMEOUT": duration(layout.request_timeout),
-        "CLIENT_TIMEOUT": duration(layout.request_timeout + 60),
-        "MAX_BODY_BYTES": settings.max_body_bytes,
-        "MAX_QUEUE": settings.max_queue,
-        "SAGEMAKER": settings.sagemaker,
-        "REPLAY": settings.replay,
-        "ACCESS_LOG": settings.access_log,
-        "METRICS_ADDRESS": settings.metrics_port and f"{layout.host}:{settings.metrics_port}",
-        "RAY_METRICS_ADDRESS": f"{LOOPBACK}:{layout.ray_metrics_port}",
-    }
-    return {f"FRONT_{name}": str(value) for name, value in variables.items() if value}
+def _pass_alerts(lines: Iterable[bytes]) -> None:
+    """HAProxy calls it a warning or a notice when it does as it was told."""
+    for line in lines:
+        if not line.startswith((b"[WARNING]", b"[NOTICE]")):
+            os.write(_STDERR, line)

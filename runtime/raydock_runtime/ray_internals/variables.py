@@ -1,24 +1,23 @@
-"""The variables that Ray starts with. Ray reads most of them on import, so they come first."""
+"""The variables that Ray starts with for serving. Ray reads most of them on import."""
 
 import random
 from collections.abc import Mapping
-from pathlib import Path
 
-from raydock_runtime.host.cuda_compat import compat_environment
-from raydock_runtime.ray_internals.isolation import RAY_DEFAULTS, isolated_environment
-from raydock_runtime.requirements.install import baked_environment
-from raydock_runtime.serving.settings import Settings
+from raydock_runtime.ray_internals.isolation import RAY_DEFAULTS
 
-_DEFAULTS = {
+# What the driver tells the patches in each worker.
+REQUEST_TIMEOUT = "RAYDOCK_WORKER_REQUEST_TIMEOUT"
+THREADS_FILE = "RAYDOCK_WORKER_THREADS_FILE"
+
+SERVING_DEFAULTS = {
     **RAY_DEFAULTS,
     # Each ingress replica takes HTTP itself, so requests bypass Serve's Python proxy.
     "RAY_SERVE_ENABLE_DIRECT_INGRESS": "1",
-    # How long a replica that is scaled away stays open. The front drops it within a second.
-    "RAY_SERVE_DIRECT_INGRESS_MIN_DRAINING_PERIOD_S": "5",
+    # How long a replica that is scaled away stays open. HAProxy has dropped it well before.
+    "RAY_SERVE_DIRECT_INGRESS_MIN_DRAINING_PERIOD_S": "1",
     # Ray would start an idle worker for each CPU, however few the replicas.
     "RAY_enable_worker_prestart": "0",
     "RAY_prestart_worker_first_driver": "0",
-    "RAY_preload_python_modules": "raydock_runtime.ray_internals.worker_setup",
     # Serve's own deadline fails on a starved CPU. The start-up deadline covers it.
     "RAY_SERVE_PROXY_READY_CHECK_TIMEOUT_S": "300",
     # Every process writes straight to the container's output, so a crash loses no last words.
@@ -28,26 +27,21 @@ _DEFAULTS = {
     "RAY_LOGGER_LEVEL": "warning",
     "RAY_ROTATION_MAX_BYTES": str(5 * 2**20),
     "RAY_ROTATION_BACKUP_COUNT": "1",
-    "PYTHONUNBUFFERED": "1",
 }
+_PRELOAD = "RAY_preload_python_modules"
 _REPLICA_PORTS = 1000
 
 
-def ray_environment(
-    settings: Settings, scratch: Path, environ: Mapping[str, str]
-) -> dict[str, str]:
+def serving_variables(environ: Mapping[str, str], *, metrics: bool) -> dict[str, str]:
     """`environ` over our defaults: a variable that the user sets wins."""
     # Serve skips a port that is taken, but runtimes side by side need not meet at all.
     first_port = random.randrange(12_000, 30_000, _REPLICA_PORTS)
-    defaults = {
-        **_DEFAULTS,
+    modules = [f"{__package__}.worker_setup", environ.get(_PRELOAD)]
+    return {
+        **SERVING_DEFAULTS,
         "RAY_SERVE_DIRECT_INGRESS_MIN_HTTP_PORT": str(first_port),
         "RAY_SERVE_DIRECT_INGRESS_MAX_HTTP_PORT": str(first_port + _REPLICA_PORTS),
-        "RAY_enable_metrics_collection": "1" if settings.metrics_port else "0",
-    }
-    return {
-        **defaults,
-        **isolated_environment(scratch, environ),
-        **baked_environment(settings.package, environ),
-        **({"CUDA_VISIBLE_DEVICES": ""} if settings.cpu_only else compat_environment(environ)),
+        "RAY_enable_metrics_collection": "1" if metrics else "0",
+        **environ,
+        _PRELOAD: ",".join(filter(None, modules)),
     }

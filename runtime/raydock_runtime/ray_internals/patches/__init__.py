@@ -1,0 +1,1 @@
+"""What the runtime changes inside Ray's workers. worker_setup.py applies it."""

@@ -1,0 +1,113 @@
+"""Makes a replica that takes HTTP itself behave as one behind Serve's proxy does."""
+
+import asyncio
+import os
+import time
+from contextvars import ContextVar
+from typing import Any
+
+from ray.serve._private import deploy_utils, replica
+from starlette.types import Message, Receive, Scope, Send
+
+from raydock_runtime.ray_internals.patches.response import Response
+from raydock_runtime.ray_internals.variables import REQUEST_TIMEOUT
+
+_ARRIVED = b"x-raydock-arrived"
+_response: ContextVar[Response | None] = ContextVar("response", default=None)
+
+_serve_request = replica.Replica._direct_ingress_asgi
+_can_accept = replica.Replica._can_accept_request
+_call_handler = replica.UserCallableWrapper._call_http_entrypoint
+_start_server = replica.start_asgi_http_server
+
+
+def patch() -> None:
+    replica.Replica._direct_ingress_asgi = _serve
+    replica.Replica._can_accept_request = _accept
+    replica.UserCallableWrapper._call_http_entrypoint = _call_paced
+    replica.start_asgi_http_server = _start_unshared_server
+    # Serve would raise a short graceful_shutdown_timeout_s by this much.
+    deploy_utils.RAY_SERVE_DIRECT_INGRESS_SHUTDOWN_BUFFER_S = 0
+
+
+def _accept(self: Any, request: Any) -> bool:
+    """HAProxy has applied max_queued_requests. A second count here would refuse a burst."""
+    return bool(
+        (request.is_direct_ingress and request.is_http_request) or _can_accept(self, request)
+    )
+
+
+async def _serve(self: Any, scope: Scope, receive: Receive, send: Send) -> None:
+    waited = _seconds_waited(scope)
+    if scope["type"] == "websocket":
+        # Otherwise Serve cancels the handler at a disconnect, and reads ahead without limit.
+        scope["headers"].append((b"x-request-disconnect-disabled", b"?1"))
+        await _serve_request(self, scope, _from_any_thread(receive), send)
+        return
+    # uvicorn's own `receive`, unless a middleware has replaced it.
+    transport = getattr(getattr(receive, "__self__", None), "transport", None)
+    if transport is None:
+        await _serve_request(self, scope, receive, send)
+        return
+    response = Response(send, transport, others_wait=lambda: self._num_queued_requests > 0)
+    _response.set(response)
+    left = float(os.environ[REQUEST_TIMEOUT]) - waited
+    timer = asyncio.get_running_loop().call_later(left, response.time_out)
+    try:
+        await _serve_request(self, scope, receive, response.send)
+    finally:
+        timer.cancel()
+    if response.sending:
+        await response.sending
+
+
+def _call_paced(self: Any, method: Any, scope: Scope, receive: Receive, send: Send) -> Any:
+    response = _response.get()
+    return _call_handler(self, method, scope, receive, response.paced(send) if response else send)
+
+
+def _seconds_waited(scope: Scope) -> float:
+    for header in reversed(scope["headers"]):
+        if header[0] == _ARRIVED:
+            scope["headers"].remove(header)
+            return max(0, time.time() - int(header[1]) / 1000)
+    return 0
+
+
+def _from_any_thread(receive: Receive) -> Receive:
+    loop = asyncio.get_running_loop()
+    pending: asyncio.Future[Message] | None = None
+
+    async def receive_here() -> Message:
+        return await receive()
+
+    async def receive_there() -> Message:
+        nonlocal pending
+        if pending is None:
+            pending = asyncio.wrap_future(asyncio.run_coroutine_threadsafe(receive_here(), loop))
+        # A handler that stops waiting, as `wait_for` does, gets the message at its next call.
+        message = await asyncio.shield(pending)
+        pending = None
+        return message
+
+    return receive_there
+
+
+async def _start_unshared_server(*args: Any, **kwargs: Any) -> Any:
+    """A child that the handler forks would hold these sockets open after the replica's death."""
+    task, server = await _start_server(*args, **kwargs)
+    replica_pid = os.getpid()
+
+    def let_go() -> None:
+        if os.getppid() != replica_pid:
+            return
+        sockets = [s for listener in getattr(server, "servers", ()) for s in listener.sockets]
+        sockets += [c.transport.get_extra_info("socket") for c in server.server_state.connections]
+        # Not closed, or the number could be reused under an object that still holds it.
+        with open(os.devnull) as nothing:  # noqa: PTH123
+            for socket in sockets:
+                if socket and socket.fileno() >= 0:
+                    os.dup2(nothing.fileno(), socket.fileno(), inheritable=False)
+
+    os.register_at_fork(after_in_child=let_go)
+    return task, server
