@@ -20,7 +20,7 @@ import psutil
 import pyarrow.dataset
 
 from raydock_runtime.batch.cluster import isolate
-from raydock_runtime.batch.engines import Answer, Engine
+from raydock_runtime.batch.engines import Answer, BatchEngine
 from raydock_runtime.batch.launch import run_job
 from raydock_runtime.batch.node import Node
 from raydock_runtime.batch.options import Options
@@ -39,7 +39,7 @@ def ask(article: str) -> list[dict[str, str]]:
     return [{"role": "system", "content": SYSTEM}, {"role": "user", "content": article}]
 
 
-class Echo(Engine):
+class Echo(BatchEngine):
     def load(self) -> None:
         pass
 

@@ -2,10 +2,12 @@
 
 import os
 import sys
+from typing import Annotated
 
 import typer
 
 from raydock.cli import batch, check, init, invoke, load, package, rehearse, serve, status
+from raydock_runtime import __version__
 from raydock_runtime.findings import RaydockError
 
 app = typer.Typer(
@@ -25,6 +27,21 @@ app.command()(invoke.invoke)
 app.command()(load.load)
 app.command()(status.status)
 app.add_typer(batch.app, name="batch")
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        typer.echo(f"raydock {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version and exit.")
+    ] = False,
+) -> None:
+    pass
 
 
 def main() -> None:

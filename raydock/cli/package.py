@@ -25,7 +25,7 @@ def package(
     """Write a package as a reproducible model.tar.gz.
 
     The same files give the same bytes, whatever their folder, times and modes. Links are stored
-    as files. Litter, .env files and what .raydockignore lists are left out.
+    as files. Editor and OS files, .env files and what .raydockignore lists are left out.
     """
     from raydock.aws.upload import PackageUploader
     from raydock.bundle import ARCHIVE_NAME, pack

@@ -16,7 +16,7 @@ from raydock.environment.fields import (
     matching,
 )
 
-Package = Annotated[
+PackageLocation = Annotated[
     str, matching(rf"{S3_URI}|(?!s3:)[^\0]+", "a path, or an s3:// URI without any of *?${}")
 ]
 App = Annotated[str, matching(r"[\w.]+:[\w.]+", "an import path such as deployment:app")]
@@ -62,7 +62,7 @@ def _as_range(value: object) -> object:
 
 
 class _Service(Section):
-    package: Package = Field(
+    package: PackageLocation = Field(
         description="A folder, a model.tar.gz, or an s3:// URI (an archive, or a prefix ending /)."
     )
     instance_type: str = Field(description="Such as ml.g5.xlarge on SageMaker, g5.xlarge on EC2.")

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from raydock_runtime.batch.node import Node
-from raydock_runtime.batch.plan import make_plan
+from raydock_runtime.batch.plan import plan_batch
 from raydock_runtime.batch.spec import JobSpec
 from raydock_runtime.findings import RaydockError
 from raydock_runtime.package.fit import Resources
@@ -19,7 +19,7 @@ BATCH = {
 
 def plan(nodes=1, gpus=0, rows=10**6, continuous=True, **keys):
     spec = JobSpec(model="m", prompt="{text}", **keys)
-    return make_plan(spec, Resources("node", 8, gpus), nodes, rows, continuous=continuous)
+    return plan_batch(spec, Resources("node", 8, gpus), nodes, rows, continuous=continuous)
 
 
 @given(st.integers(1, 10**8), st.integers(1, 5000), st.integers(1, 4), st.booleans())

@@ -14,27 +14,27 @@ from raydock_runtime.batch.progress import say
 from raydock_runtime.findings import RaydockError
 from raydock_runtime.host.machine import LOOPBACK, count_cpus, count_gpus
 from raydock_runtime.host.processes import adopt_orphans, kill_descendants, spawn
-from raydock_runtime.host.variables import read_number
+from raydock_runtime.host.variables import read_number, read_switch
 from raydock_runtime.package.fit import Resources
-from raydock_runtime.ray_internals.isolation import RAY_DEFAULTS, isolated_environment
+from raydock_runtime.ray_internals import ray_data
+from raydock_runtime.ray_internals.isolation import isolated_environment
 
 # Ray reserves 30% of memory by default. Only a few runs of rows are ever in the store.
 OBJECT_STORE_BYTES = 2**29
 _POLL_SECONDS = 0.5
 _MISSES_BEFORE_LEAVING = 4
-_DEFAULTS = {
-    **RAY_DEFAULTS,
-    # Ray's core logs a false alarm about every pool whose restarts are limited.
-    "RAY_BACKEND_LOG_LEVEL": "fatal",
-    "RAY_DEDUP_LOGS_SKIP_REGEX": "Set ray log level from environment variable",
-}
+
+
+def is_tuned() -> bool:
+    return not read_switch(os.environ, contract.STOCK_RAY)
 
 
 def isolate(scratch: Path, node: Node) -> None:
     """Ray reads its variables when it is imported, so this comes first."""
-    os.environ.update(
-        isolated_environment(scratch, {**_DEFAULTS, **node.variables(), **os.environ})
-    )
+    tuning = ray_data.TUNING_VARIABLES if is_tuned() else {}
+    if not tuning:
+        say(f"{contract.STOCK_RAY} is set: Ray and Ray Data run without Raydock's tuning")
+    os.environ.update(isolated_environment(scratch, {**tuning, **node.variables(), **os.environ}))
 
 
 def this_machine() -> Resources:
@@ -62,8 +62,7 @@ def ray_head(
         include_dashboard=dashboard,
         dashboard_host=LOOPBACK,
         logging_level="warning",
-        _node_ip_address=node.address,
-        _temp_dir=str(scratch),
+        **ray_data.head_options(scratch, node.address),
     )
     try:
         if dashboard:
@@ -90,7 +89,7 @@ def serve_as_worker(node: Node, machine: Resources, timeout: float) -> None:
     }
     flags = [f"--{name}={value}" for name, value in options.items()]
     adopt_orphans()
-    command = [sys.executable, "-P", "-m", "ray.scripts.scripts", "start", "--block", *flags]
+    command = [sys.executable, "-P", "-m", ray_data.COMMAND_MODULE, "start", "--block", *flags]
     process, misses = spawn(command, os.environ), 0
     try:
         # Ray itself would wait a minute for the head to come back, and then report a failure.

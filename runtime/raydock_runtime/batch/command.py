@@ -17,8 +17,8 @@ def run(
         str, Option(metavar="PATH", help="A folder for the results, local or s3://.")
     ],
     format: flags.Format = "parquet",
-    engine: flags.Engine = None,
-    model: flags.Model = None,
+    engine: flags.EngineOverride = None,
+    model: flags.ModelOverride = None,
     limit: flags.Limit = None,
     subset: flags.Subset = None,
     split: flags.Split = None,

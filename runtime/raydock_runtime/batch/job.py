@@ -6,16 +6,16 @@ from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
-from raydock_runtime.batch.engines import Engine
+from raydock_runtime.batch.engines import BatchEngine
 from raydock_runtime.batch.inputs import Source, find_source, survey
 from raydock_runtime.batch.inputs.hub import fetch_dataset
 from raydock_runtime.batch.manifest import claim, identity
 from raydock_runtime.batch.options import HUB_SCHEME, Options
 from raydock_runtime.batch.parts import Parts, added_schema, gaps
-from raydock_runtime.batch.plan import make_plan
+from raydock_runtime.batch.plan import plan_batch
 from raydock_runtime.batch.progress import progress, say
 from raydock_runtime.batch.prompts import Prompter, check_columns, named_columns
-from raydock_runtime.batch.replica import Replica
+from raydock_runtime.batch.replica import BatchReplica
 from raydock_runtime.batch.spec import JobSpec
 from raydock_runtime.batch.storage import Place, storage_errors
 from raydock_runtime.batch.tally import Tally, require_enough_answers, summary
@@ -30,7 +30,7 @@ class Work:
     """A job that has passed every check, and how much of it is left."""
 
     source: Source
-    replica: Replica
+    replica: BatchReplica
     total: int
     missing: list[range]
     earlier: Tally
@@ -40,7 +40,11 @@ class Work:
 
 
 def prepare(
-    engine: Engine, package: Path, options: Options, scratch: Path, batch_job: str | None = None
+    engine: BatchEngine,
+    package: Path,
+    options: Options,
+    scratch: Path,
+    batch_job: str | None = None,
 ) -> Work:
     spec, output = engine.spec, Place.parse(options.output)
     source = _find_source(spec, options, output, scratch)
@@ -59,7 +63,7 @@ def prepare(
         earlier = sum(pool.map(lambda span: Tally.of(parts.errors(span)), saved), Tally())
     require_enough_answers(earlier, found.rows, spec.max_error_rate)
     missing = list(gaps(saved, found.rows))
-    return Work(source, Replica(engine, package, parts), found.rows, missing, earlier)
+    return Work(source, BatchReplica(engine, package, parts), found.rows, missing, earlier)
 
 
 def finish(work: Work, machine: Resources, nodes: int) -> str:
@@ -68,7 +72,7 @@ def finish(work: Work, machine: Resources, nodes: int) -> str:
 
     engine, spec, parts = work.replica.engine, work.replica.engine.spec, work.replica.parts
     left = sum(map(len, work.missing))
-    plan = make_plan(spec, machine, nodes, left, continuous=engine.continuous)
+    plan = plan_batch(spec, machine, nodes, left, continuous=engine.continuous)
     say(f"{left:,} of {work.total:,} rows to do: {spec.model} on {plan.replicas} x {spec.engine}")
     started, now = time.monotonic(), Tally()
     tallies = run_pipeline(work.source, work.missing, work.replica, plan)

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from raydock_runtime import contract
 from raydock_runtime.batch.cluster import isolate, ray_head, serve_as_worker, this_machine
-from raydock_runtime.batch.engines import Engine, make_engine
+from raydock_runtime.batch.engines import BatchEngine, make_engine
 from raydock_runtime.batch.job import finish, prepare
 from raydock_runtime.batch.node import PACKAGE_ARCHIVE, Node
 from raydock_runtime.batch.options import Options
@@ -29,7 +29,7 @@ def run_job(
     options: Options,
     *,
     dashboard: bool = False,
-    engine_for: Callable[[JobSpec], Engine] = make_engine,
+    engine_for: Callable[[JobSpec], BatchEngine] = make_engine,
 ) -> None:
     """Takes over this process's environment, and so runs once in a process."""
     secrets = fetch_secrets(os.environ)

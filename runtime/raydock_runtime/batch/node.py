@@ -5,13 +5,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from raydock_runtime.findings import RaydockError
+from raydock_runtime.ray_internals.ray_data import ALLOW_CLUSTER, HEAD_PORT
 
 # The s3:// URI of the package's archive.
 PACKAGE_ARCHIVE = "RAYDOCK_PACKAGE_ARCHIVE"
 # The address by which other nodes reach this one, where the host's name does not give it.
 NODE_ADDRESS = "RAYDOCK_NODE_ADDRESS"
-# Ray's own variables.
-HEAD_PORT = "RAY_GCS_SERVER_PORT"
+# Ray's own variable.
 TOKEN = "RAY_AUTH_TOKEN"
 
 DEFAULT_HEAD_PORT = 6379
@@ -50,4 +50,4 @@ class Node:
         """What lets Ray leave loopback, where there are other nodes to reach."""
         if self.count == 1:
             return {}
-        return {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "1", HEAD_PORT: str(self.port)}
+        return {ALLOW_CLUSTER: "1", HEAD_PORT: str(self.port)}

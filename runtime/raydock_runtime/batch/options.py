@@ -20,8 +20,8 @@ Input = Annotated[
     ),
 ]
 Format = Annotated[OutputFormat, Option(help="The output's format.")]
-Engine = Annotated[EngineName | None, Option(help="Overrides job.yaml's engine.")]
-Model = Annotated[str | None, Option(help="Overrides job.yaml's model.")]
+EngineOverride = Annotated[EngineName | None, Option(help="Overrides job.yaml's engine.")]
+ModelOverride = Annotated[str | None, Option(help="Overrides job.yaml's model.")]
 Limit = Annotated[int | None, Option(min=1, help="Do only this many rows, from the first.")]
 Subset = Annotated[str | None, Option(help="The subset of an hf:// data set.")]
 Split = Annotated[

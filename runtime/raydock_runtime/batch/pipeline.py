@@ -5,38 +5,36 @@ input's values reach the output untouched by its conversions.
 """
 
 import gc
-import logging
 import pickle
-import warnings
 from collections.abc import Generator, Iterator
 from typing import Any
 
 import pyarrow as pa
 import ray
-from ray.data import ActorPoolStrategy, DataContext, Datasource, ReadTask
+from ray.data import ActorPoolStrategy, Datasource, ReadTask
 from ray.data.block import BlockMetadata
 from ray.data.exceptions import ExecutionTimeoutError
 from ray.exceptions import GetTimeoutError, RayError
 
+from raydock_runtime.batch.cluster import is_tuned
 from raydock_runtime.batch.inputs import Source
-from raydock_runtime.batch.plan import Plan
-from raydock_runtime.batch.replica import Replica, load_failure
-from raydock_runtime.batch.spec import JobSpec
+from raydock_runtime.batch.plan import BatchPlan
+from raydock_runtime.batch.replica import BatchReplica, load_failure
 from raydock_runtime.batch.tally import Tally
 from raydock_runtime.findings import RaydockError
+from raydock_runtime.ray_internals.ray_data import configure_data
 
 # A replica that dies is replaced this many times. Ray's default is for ever.
 RESTARTS = 2
-_READ_AHEAD_BYTES = 2**26
 _RESUME = "Finished rows are kept: the same command goes on from there."
 
 
 def run_pipeline(
-    source: Source, missing: list[range], replica: Replica, plan: Plan
+    source: Source, missing: list[range], replica: BatchReplica, plan: BatchPlan
 ) -> Generator[Tally, None, None]:
     """Answers the `missing` rows, and yields each part's tally once it is saved."""
     engine, spec = replica.engine, replica.engine.spec
-    _configure(spec)
+    configure_data(spec.startup_timeout, spec.stall_timeout, tuned=is_tuned())
     try:
         options = engine.actor_options(plan.cpus, plan.gpus)
     except (OSError, ValueError) as error:
@@ -75,23 +73,6 @@ def run_pipeline(
         raise RaydockError(f"the engine died: {error}", f"{engine.remedy} {_RESUME}") from error
 
 
-def _configure(spec: JobSpec) -> None:
-    logging.getLogger("ray.data").setLevel(logging.CRITICAL)
-    # Ray 2.61 has no other way to limit restarts.
-    warnings.filterwarnings("ignore", message="`ray_remote_args")
-    context = DataContext.get_current()
-    context.enable_progress_bars = context.print_on_execution_start = False
-    context.raise_original_map_exception = True
-    # Ray would start and join a thread for every part, to fill in a statistic.
-    context.memory_usage_poll_interval_s = None
-    # Any block is over this size, so each one is passed on at once.
-    context.target_max_block_size = 1
-    limits = context.execution_options.resource_limits
-    context.execution_options.resource_limits = limits.copy(object_store_memory=_READ_AHEAD_BYTES)
-    context.wait_for_min_actors_s = spec.startup_timeout
-    context.execution_no_progress_timeout_s = spec.stall_timeout
-
-
 class _Reader(Datasource):  # type: ignore[misc]
     # A local file is on the driver's node alone.
     supports_distributed_reads = False
@@ -118,7 +99,7 @@ class _Actor:
     """A failure comes back as a value, which keeps its message clear of Ray's tracebacks."""
 
     def __init__(self, replica: bytes) -> None:
-        self._replica: Replica = pickle.loads(replica)
+        self._replica: BatchReplica = pickle.loads(replica)
         self._failure: RaydockError | None = None
         try:
             self._replica.load()

@@ -19,7 +19,7 @@ _MAX_PARTS_AT_ONCE = 32
 
 
 @dataclass(frozen=True)
-class Plan:
+class BatchPlan:
     replicas: int
     # A replica's share of its node.
     cpus: float
@@ -37,7 +37,9 @@ def count_replicas(spec: JobSpec, node: Resources, nodes: int) -> int:
     return nodes * max(1, node.gpus) if spec.engine == "transformers" else nodes
 
 
-def make_plan(spec: JobSpec, node: Resources, nodes: int, rows: int, *, continuous: bool) -> Plan:
+def plan_batch(
+    spec: JobSpec, node: Resources, nodes: int, rows: int, *, continuous: bool
+) -> BatchPlan:
     replicas = min(count_replicas(spec, node, nodes), math.ceil(rows / spec.batch_size))
     unsaved = spec.max_unsaved_rows or max(MAX_UNSAVED_ROWS, ROWS_TO_FILL_A_REPLICA * replicas)
     window = max(1, unsaved // replicas)
@@ -51,7 +53,7 @@ def make_plan(spec: JobSpec, node: Resources, nodes: int, rows: int, *, continuo
     cpus, gpus = (_share(amount / on_a_node) for amount in (node.cpus, node.gpus))
     if node.gpus and gpus < 1:
         gpus = _share(1 / math.ceil(on_a_node / node.gpus))
-    return Plan(replicas, cpus, gpus, part_rows, at_once)
+    return BatchPlan(replicas, cpus, gpus, part_rows, at_once)
 
 
 def check_hardware(

@@ -4,7 +4,7 @@ import asyncio
 from dataclasses import dataclass
 from pathlib import Path
 
-from raydock_runtime.batch.engines import Engine
+from raydock_runtime.batch.engines import BatchEngine
 from raydock_runtime.batch.parts import Parts
 from raydock_runtime.batch.prompts import Prompter, RowError
 from raydock_runtime.batch.records import Record, Rows
@@ -19,8 +19,8 @@ GATED_REMEDY = (
 
 
 @dataclass
-class Replica:
-    engine: Engine
+class BatchReplica:
+    engine: BatchEngine
     package: Path
     parts: Parts
 
@@ -71,7 +71,7 @@ class Replica:
         )
 
 
-def load_failure(engine: Engine, error: Exception) -> RaydockError:
+def load_failure(engine: BatchEngine, error: Exception) -> RaydockError:
     # The Hub's client and Transformers raise OSError for a model that they cannot fetch.
     remedy = GATED_REMEDY if isinstance(error, OSError) else engine.remedy
     return RaydockError(

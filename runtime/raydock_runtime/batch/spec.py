@@ -29,7 +29,7 @@ def _function_reference(text: str) -> str:
 FunctionReference = Annotated[str, AfterValidator(_function_reference)]
 Count = Annotated[int, Field(ge=1)]
 Seconds = Annotated[float, Field(gt=0, allow_inf_nan=False)]
-Text = Annotated[str, Field(min_length=1)]
+NonEmpty = Annotated[str, Field(min_length=1)]
 
 
 class Sampling(BaseModel):
@@ -45,12 +45,12 @@ class Sampling(BaseModel):
     top_k: int | None = Field(None, ge=-1)
     min_p: float | None = Field(None, ge=0, le=1)
     repetition_penalty: float | None = Field(None, gt=0)
-    stop: list[Text] | Text | None = None
+    stop: list[NonEmpty] | NonEmpty | None = None
     seed: int | None = None
     presence_penalty: float | None = Field(None, ge=-2, le=2)
     frequency_penalty: float | None = Field(None, ge=-2, le=2)
     stop_token_ids: list[int] | None = None
-    bad_words: list[Text] | None = None
+    bad_words: list[NonEmpty] | None = None
     ignore_eos: bool | None = None
     include_stop_str_in_output: bool | None = None
     skip_special_tokens: bool | None = None
@@ -71,7 +71,7 @@ _UNSUPPORTED: dict[EngineName, set[str]] = {
 }
 
 
-class Placement(BaseModel):
+class PlacementGroup(BaseModel):
     """Ray's placement group for one vLLM replica."""
 
     model_config = ConfigDict(frozen=True, extra="forbid")
@@ -86,26 +86,26 @@ class JobSpec(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
-    model: Text
+    model: NonEmpty
     engine: EngineName = "vllm"
     engine_kwargs: dict[str, Any] = {}
-    lora: Text | None = None
-    accelerator_type: Text | None = None
-    placement_group_config: Placement | None = None
+    lora: NonEmpty | None = None
+    accelerator_type: NonEmpty | None = None
+    placement_group_config: PlacementGroup | None = None
     url: HttpUrl | None = None
-    api_key_env: Text | None = None
+    api_key_env: NonEmpty | None = None
     retries: int = Field(4, ge=0, le=20)
     request_timeout: Seconds = 300
 
-    system: Text | None = None
-    prompt: Text | None = None
+    system: NonEmpty | None = None
+    prompt: NonEmpty | None = None
     preprocess: FunctionReference | None = None
     postprocess: FunctionReference | None = None
     sampling_params: Sampling = Sampling()
     chat_template_kwargs: dict[str, Any] = {}
-    output_column: Text = "generated_text"
-    error_column: Text = "error"
-    extra_columns: dict[Text, ColumnType] = {}
+    output_column: NonEmpty = "generated_text"
+    error_column: NonEmpty = "error"
+    extra_columns: dict[NonEmpty, ColumnType] = {}
 
     batch_size: Count = 16
     concurrency: Count | None = None
@@ -162,7 +162,7 @@ class JobSpec(BaseModel):
             return 0
         sizes = ("tensor_parallel_size", "pipeline_parallel_size")
         tensor, pipeline = (self.engine_kwargs.get(size, 1) for size in sizes)
-        placement = self.placement_group_config or Placement()
+        placement = self.placement_group_config or PlacementGroup()
         if placement.bundles:
             return sum(bundle.get("GPU", 0) for bundle in placement.bundles)
         return float(tensor * pipeline * (placement.bundle_per_worker or {"GPU": 1}).get("GPU", 0))

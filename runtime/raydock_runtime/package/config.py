@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel
-from ray.runtime_env import RuntimeEnv
 from ray.serve.config import AutoscalingConfig
 from ray.serve.schema import ServeApplicationSchema, ServeDeploySchema
 
@@ -19,6 +18,7 @@ from raydock_runtime.documents.validation import validate
 from raydock_runtime.findings import Finding
 from raydock_runtime.package.demand import demand_or_error
 from raydock_runtime.package.static.values import UNKNOWN, parts
+from raydock_runtime.ray_internals import schemas
 
 _ADDRESS = ("host", "port")
 
@@ -145,11 +145,9 @@ def _application_findings(
 
 
 def _drop_import_paths(options: dict[str, Any]) -> None:
-    """Ray's schemas import what these keys name, which is the user's code."""
     for holder in parts([options.get("autoscaling_config"), options.get("request_router_config")]):
-        if isinstance(holder, dict):
-            holder.pop("policy_function", None)
-            holder.pop("request_router_class", None)
+        for key in schemas.IMPORTING_KEYS if isinstance(holder, dict) else ():
+            holder.pop(key, None)
 
 
 def option_findings(document: Document, options: dict[str, Any], at: Location) -> Iterator[Finding]:
@@ -172,7 +170,7 @@ def option_findings(document: Document, options: dict[str, Any], at: Location) -
         keys = AutoscalingConfig.model_fields.keys() - {"policy"}
         known = {key: value for key, value in scaling.items() if key in keys}
         if options.get("num_replicas") == "auto":
-            known.setdefault("max_replicas", AutoscalingConfig.default().max_replicas)
+            known.setdefault("max_replicas", schemas.AUTO_MAX_REPLICAS)
         yield from schema_findings(document, AutoscalingConfig, known, (*at, "autoscaling_config"))
 
 
@@ -183,8 +181,8 @@ def _runtime_env_findings(
     if not isinstance(runtime_env, dict):
         return
     for key in runtime_env:
-        if key not in RuntimeEnv.known_fields:
-            meant = nearest(key, RuntimeEnv.known_fields, 0.8)
+        if key not in schemas.RUNTIME_ENV_KEYS:
+            meant = nearest(key, schemas.RUNTIME_ENV_KEYS, 0.8)
             yield document.finding(
                 Code.IGNORED_KEY,
                 (*at, key),

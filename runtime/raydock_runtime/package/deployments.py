@@ -11,14 +11,14 @@ from raydock_runtime.documents.spelling import nearest, suggestion
 from raydock_runtime.findings import Finding
 from raydock_runtime.package import config
 from raydock_runtime.package.demand import Demand
-from raydock_runtime.package.options import code_findings, least_demand, merged
+from raydock_runtime.package.options import layer_findings, least_demand, merged
 from raydock_runtime.package.static.calls import SIZING
 from raydock_runtime.package.static.values import (
     UNKNOWN,
-    Application,
     Definition,
-    Deployment,
     Layer,
+    StaticApplication,
+    StaticDeployment,
     parts,
 )
 
@@ -26,7 +26,7 @@ DEFAULT_MAX_ONGOING_REQUESTS = 5
 
 
 def read_deployments(
-    document: Document, at: Location, entry: dict[str, Any], application: Application | None
+    document: Document, at: Location, entry: dict[str, Any], application: StaticApplication | None
 ) -> Iterator[Demand | Finding]:
     """The demands of one application in a config, and the mistakes in its deployments."""
     bound, complete = _bound(application)
@@ -39,14 +39,14 @@ def read_deployments(
             if complete:
                 continue
             unseen = Layer(dict.fromkeys(SIZING, UNKNOWN), document.path, None)
-            bound[name] = Deployment(name, (unseen,), ())
+            bound[name] = StaticDeployment(name, (unseen,), ())
         yield from _dropped_actor_options(document, place, options, bound[name])
     overrides = {
         options["name"]: (place, options) for place, options in config.deployments(entry, at)
     }
 
     for name, deployment in bound.items():
-        mistakes = [finding for layer in deployment.layers for finding in code_findings(layer)]
+        mistakes = [finding for layer in deployment.layers for finding in layer_findings(layer)]
         yield from mistakes
         if any(not finding.tolerated for finding in mistakes):
             continue
@@ -59,14 +59,14 @@ def read_deployments(
         yield from _batch_findings(name, deployment, merged(layers))
 
 
-def _bound(application: Application | None) -> tuple[dict[str, Deployment], bool]:
+def _bound(application: StaticApplication | None) -> tuple[dict[str, StaticDeployment], bool]:
     """The deployments by the names that Ray gives them, and whether those are surely all."""
-    bound: dict[str, Deployment] = {}
+    bound: dict[str, StaticDeployment] = {}
     complete = application is not None
     for part in parts(application):
-        if not isinstance(part, Application):
+        if not isinstance(part, StaticApplication):
             complete &= isinstance(
-                part, str | int | float | dict | list | Definition | Deployment | None
+                part, str | int | float | dict | list | Definition | StaticDeployment | None
             )
         elif isinstance(base := part.deployment.name, str):
             names = (f"{base}_{index}" if index else base for index in range(len(bound) + 1))
@@ -76,9 +76,9 @@ def _bound(application: Application | None) -> tuple[dict[str, Deployment], bool
     return bound, complete
 
 
-def _nameless(application: Application | None) -> Iterator[Finding]:
+def _nameless(application: StaticApplication | None) -> Iterator[Finding]:
     for part in parts(application):
-        if isinstance(part, Application) and part.deployment.name is UNKNOWN:
+        if isinstance(part, StaticApplication) and part.deployment.name is UNKNOWN:
             last = part.deployment.layers[-1]
             message = "only running the code gives this deployment's name, so its needs are unknown"
             remedy = "The container checks that it fits."
@@ -100,7 +100,7 @@ def _unknown_name(
 
 
 def _dropped_actor_options(
-    document: Document, place: Location, options: dict[str, Any], deployment: Deployment
+    document: Document, place: Location, options: dict[str, Any], deployment: StaticDeployment
 ) -> Iterator[Finding]:
     coded = merged(deployment.layers).get("ray_actor_options")
     if "ray_actor_options" not in options or not isinstance(coded, dict):
@@ -119,7 +119,7 @@ def _dropped_actor_options(
 
 
 def _batch_findings(
-    name: str, deployment: Deployment, options: dict[str, Any]
+    name: str, deployment: StaticDeployment, options: dict[str, Any]
 ) -> Iterator[Finding]:
     limit = options.get("max_ongoing_requests", DEFAULT_MAX_ONGOING_REQUESTS)
     origin = "" if "max_ongoing_requests" in options else ", Ray's default"

@@ -39,7 +39,7 @@ def merged(layers: tuple[Layer, ...]) -> dict[str, Any]:
     return {key: value for layer in layers for key, value in layer.options.items() if key in SIZING}
 
 
-def code_findings(layer: Layer) -> Iterator[Finding]:
+def layer_findings(layer: Layer) -> Iterator[Finding]:
     for key in sorted(layer.options.keys() - _CODE_OPTIONS):
         remedy = {
             "route_prefix": "Set it on the application, in config.yaml.",

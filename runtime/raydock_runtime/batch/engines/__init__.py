@@ -21,7 +21,7 @@ class Answer(NamedTuple):
     generated_tokens: int = 0
 
 
-class Engine(ABC):
+class BatchEngine(ABC):
     """Made on the driver, then copied to each replica, which loads it."""
 
     # Whether it gains from holding more rows than batch_size at once.
@@ -44,6 +44,6 @@ class Engine(ABC):
         """One answer for each. An exception means that the engine, and not a row, has failed."""
 
 
-def make_engine(spec: JobSpec) -> Engine:
-    engine: Engine = pkgutil.resolve_name(f"{__name__}.{_ENGINES[spec.engine]}")(spec)
+def make_engine(spec: JobSpec) -> BatchEngine:
+    engine: BatchEngine = pkgutil.resolve_name(f"{__name__}.{_ENGINES[spec.engine]}")(spec)
     return engine

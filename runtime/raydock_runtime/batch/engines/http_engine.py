@@ -8,7 +8,7 @@ from typing import Any
 import aiohttp
 from pydantic_core import from_json
 
-from raydock_runtime.batch.engines import Answer, Engine
+from raydock_runtime.batch.engines import Answer, BatchEngine
 from raydock_runtime.batch.prompts import Conversation
 from raydock_runtime.batch.records import as_json
 from raydock_runtime.batch.spec import JobSpec
@@ -21,7 +21,7 @@ _FATAL = {301, 302, 303, 307, 308, 401, 403, 404, 405}
 _PASSING = {408, 429, 500, 502, 503, 504}
 
 
-class HttpEngine(Engine):
+class HttpEngine(BatchEngine):
     remedy = (
         "Check the server. If it ran out of memory, lower batch_size or concurrency here, or "
         "its own max_model_len."

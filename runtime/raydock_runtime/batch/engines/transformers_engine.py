@@ -3,7 +3,7 @@
 from importlib.util import find_spec
 from typing import Any
 
-from raydock_runtime.batch.engines import Answer, Engine
+from raydock_runtime.batch.engines import Answer, BatchEngine
 from raydock_runtime.batch.engines.chat import ChatEncoder
 from raydock_runtime.batch.prompts import Conversation, RowError
 from raydock_runtime.batch.spec import JobSpec
@@ -13,7 +13,7 @@ _RENAMED = {"max_tokens": "max_new_tokens", "min_tokens": "min_new_tokens", "sto
 _SAMPLING_ONLY = ("temperature", "top_p", "top_k", "min_p")
 
 
-class TransformersEngine(Engine):
+class TransformersEngine(BatchEngine):
     continuous = False
     remedy = (
         "If memory ran out, lower batch_size, concurrency or max_model_len under engine_kwargs, "

@@ -5,21 +5,19 @@ processor would turn the input's columns into NumPy, end the job at one bad conv
 restart a dead engine for ever, and hold an unbounded number of answers unsaved.
 """
 
-import logging
 import os
 from importlib.util import find_spec
 from typing import Any
 
-from raydock_runtime.batch.engines import Answer, Engine
+from raydock_runtime.batch.engines import Answer, BatchEngine
 from raydock_runtime.batch.engines.chat import ChatEncoder
 from raydock_runtime.batch.prompts import Conversation, RowError
 from raydock_runtime.batch.spec import JobSpec
 from raydock_runtime.findings import RaydockError
+from raydock_runtime.ray_internals.ray_data import ERROR_COLUMN, VllmStage
 
-_DATA, _ERROR = "__data", "__inference_error__"
 
-
-class VllmEngine(Engine):
+class VllmEngine(BatchEngine):
     remedy = (
         "If the GPU ran out of memory, lower max_model_len, max_num_seqs or "
         "gpu_memory_utilization under engine_kwargs, or set quantization or tensor_parallel_size."
@@ -52,29 +50,23 @@ class VllmEngine(Engine):
             tokenize_stage=False,
             detokenize_stage=False,
         )
-        stage = build_processor(config).get_stage_by_name("vLLMEngineStage")
-        options = stage.get_dataset_map_batches_kwargs(config.batch_size, _DATA)
-        self._stage_class, self._arguments = stage.fn, options.pop("fn_constructor_kwargs")
-        ours = ("batch_size", "compute", "max_concurrency", "zero_copy_batch")
-        return {key: value for key, value in options.items() if key not in ours}
+        self._stage = VllmStage(build_processor(config), config.batch_size)
+        return self._stage.actor_options()
 
     def load(self) -> None:
         os.environ.setdefault("VLLM_NO_USAGE_STATS", "1")
-        logging.getLogger(self._stage_class.__module__).setLevel(logging.WARNING)
-        self._stage = self._stage_class(**self._arguments)
-        self._encoder = ChatEncoder(self.spec, self._stage.llm.model_source)
-        self._window = self._stage.llm.engine.model_config.max_model_len
+        model, self._window = self._stage.load()
+        self._encoder = ChatEncoder(self.spec, model)
 
     async def generate(self, conversations: list[Conversation]) -> list[Answer]:
         requests = [self._request(conversation) for conversation in conversations]
-        [batch] = [batch async for batch in self._stage({_DATA: requests})]
-        return [_answer(row) for row in batch[_DATA]]
+        return [_answer(row) for row in await self._stage.run(requests)]
 
     def _request(self, conversation: Conversation) -> dict[str, Any]:
         try:
             tokens = self._encoder.encode(conversation, self._window)
         except RowError as error:
-            return {_ERROR: str(error)}
+            return {ERROR_COLUMN: str(error)}
         request = {"tokenized_prompt": tokens, "sampling_params": self.spec.sampling_params.given()}
         return request | {"model": self._adapter} if self._adapter else request
 
@@ -88,6 +80,6 @@ def _adapter_source(lora: str | None) -> tuple[str | None, str | None]:
 
 
 def _answer(row: dict[str, Any]) -> Answer:
-    if row[_ERROR]:
-        return Answer(error=row[_ERROR])
+    if row[ERROR_COLUMN]:
+        return Answer(error=row[ERROR_COLUMN])
     return Answer(row["generated_text"], None, row["num_input_tokens"], row["num_generated_tokens"])

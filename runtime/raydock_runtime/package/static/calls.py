@@ -7,12 +7,12 @@ from typing import Any
 
 from raydock_runtime.package.static.values import (
     UNKNOWN,
-    Application,
-    Batch,
+    BatchDecorator,
     Definition,
-    Deployment,
     Imported,
     Layer,
+    StaticApplication,
+    StaticDeployment,
     is_plain,
     spoil,
 )
@@ -65,9 +65,9 @@ def result(callee: Any, call: Call, variables: Mapping[str, str]) -> Any:
             return call.arguments[0]
         case Decorator(name, first):
             return _serve(name, replace(first, arguments=call.arguments))
-        case Method(Deployment() as deployment, "bind"):
-            return Application(deployment, [*call.arguments, *call.keywords.values()])
-        case Method(Deployment() as deployment, "options") if not call.arguments:
+        case Method(StaticDeployment() as deployment, "bind"):
+            return StaticApplication(deployment, [*call.arguments, *call.keywords.values()])
+        case Method(StaticDeployment() as deployment, "options") if not call.arguments:
             return _with_options(deployment, call)
         case Method(dict() as mapping, "get") if UNKNOWN not in mapping and call.arguments:
             key, default = [*call.arguments, None][:2]
@@ -99,18 +99,18 @@ def _serve(name: str, call: Call) -> Any:
         return Decorator(name, call)
     if name == "deployment":
         if isinstance(subject, Definition):
-            return _with_options(Deployment(subject.node.name, (), subject.batches), call)
-        return _with_options(Deployment(UNKNOWN, (), ()), call)
+            return _with_options(StaticDeployment(subject.node.name, (), subject.batches), call)
+        return _with_options(StaticDeployment(UNKNOWN, (), ()), call)
     if name == "batch" and isinstance(subject, Definition) and UNKNOWN not in call.keywords:
         size = call.keywords.get("max_batch_size", _DEFAULT_BATCH_SIZE)
         # With batch_size_fn the size counts tokens or the like, not requests.
         if isinstance(size, int) and not call.keywords.get("batch_size_fn"):
-            return replace(subject, batches=(Batch(size, call.path, call.line),))
+            return replace(subject, batches=(BatchDecorator(size, call.path, call.line),))
         return subject
     return UNKNOWN
 
 
-def _with_options(deployment: Deployment, call: Call) -> Deployment:
+def _with_options(deployment: StaticDeployment, call: Call) -> StaticDeployment:
     options = {key: value for key, value in call.keywords.items() if isinstance(key, str)}
     if UNKNOWN in call.keywords:
         options = {**dict.fromkeys(("name", *SIZING), UNKNOWN), **options}

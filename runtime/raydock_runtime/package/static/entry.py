@@ -17,10 +17,10 @@ from raydock_runtime.package.static.program import Program
 from raydock_runtime.package.static.source import import_folders, module_name
 from raydock_runtime.package.static.values import (
     UNKNOWN,
-    Application,
     Definition,
-    Deployment,
     Scope,
+    StaticApplication,
+    StaticDeployment,
 )
 
 # Keys of runtime_env that bring in code from beyond the package.
@@ -33,7 +33,7 @@ Reporter = Callable[..., Finding]
 @dataclass(frozen=True)
 class Entry:
     # None where the code does not say plainly what it is.
-    application: Application | None
+    application: StaticApplication | None
     findings: list[Finding]
     sources: list[Path]
 
@@ -63,7 +63,7 @@ def read_entry(
     except Exception:
         # Too many steps, or code so unusual that it breaks the reading. Neither makes it invalid.
         value = UNKNOWN
-    if isinstance(value, Application):
+    if isinstance(value, StaticApplication):
         return Entry(value, program.findings, program.sources())
     if isinstance(value, Finding):
         return Entry(None, [*program.findings, value], program.sources())
@@ -99,17 +99,17 @@ def _application(
 ) -> Any:
     file = module.path.name
     if name not in module.names and not module.open:
-        bound = [key for key, value in module.names.items() if isinstance(value, Application)]
+        bound = [key for key, value in module.names.items() if isinstance(value, StaticApplication)]
         remedy = f"Add `{name} = MyDeployment.bind()` at the top level of {file}."
         remedy = suggestion(name, bound) if bound else remedy
         return report(Code.MISSING_ATTRIBUTE, f"{file} defines no {name}", remedy)
     match value := program.resolve(module.names.get(name, UNKNOWN)):
-        case Application() if arguments:
+        case StaticApplication() if arguments:
             message = f"args go only to a builder function, and {name} is already an application"
             remedy = f"Remove args, or write `def {name}(args)` that returns one."
             return report(Code.INVALID_BUILDER, message, remedy)
-        case Deployment() | Definition(node=ast.ClassDef()):
-            kind = "deployment" if isinstance(value, Deployment) else "plain class"
+        case StaticDeployment() | Definition(node=ast.ClassDef()):
+            kind = "deployment" if isinstance(value, StaticDeployment) else "plain class"
             remedy = f"Name an application: `app = {name}.bind()`, with @serve.deployment on it."
             return report(
                 Code.NOT_AN_APPLICATION, f"{name} is a {kind}, not an application", remedy

@@ -13,9 +13,9 @@ from raydock_runtime.package.static.calls import Call, Method
 from raydock_runtime.package.static.values import (
     UNKNOWN,
     Definition,
-    Deployment,
     Imported,
     Scope,
+    StaticDeployment,
     is_plain,
     spoil,
 )
@@ -227,7 +227,7 @@ class Program:
     def _attribute(self, owner: Any, name: str) -> Any:
         if isinstance(owner, Imported):
             return self.resolve(Imported(f"{owner.name}.{name}"))
-        return Method(owner, name) if isinstance(owner, Deployment | dict) else UNKNOWN
+        return Method(owner, name) if isinstance(owner, StaticDeployment | dict) else UNKNOWN
 
     def _item(self, owner: Any, key: Any) -> Any:
         mapping = self._variables if owner == Imported("os.environ") else owner

@@ -51,11 +51,11 @@ class Definition:
 
     node: ast.ClassDef | ast.FunctionDef | ast.AsyncFunctionDef
     scope: Scope
-    batches: tuple["Batch", ...] = ()
+    batches: tuple["BatchDecorator", ...] = ()
 
 
 @dataclass(frozen=True)
-class Batch:
+class BatchDecorator:
     """One use of `@serve.batch`."""
 
     size: int
@@ -73,15 +73,15 @@ class Layer:
 
 
 @dataclass(frozen=True)
-class Deployment:
+class StaticDeployment:
     name: str | Unknown
     layers: tuple[Layer, ...]
-    batches: tuple[Batch, ...]
+    batches: tuple[BatchDecorator, ...]
 
 
 @dataclass(frozen=True, eq=False)
-class Application:
-    deployment: Deployment
+class StaticApplication:
+    deployment: StaticDeployment
     arguments: list[Any]
 
 
@@ -91,7 +91,7 @@ def parts(value: Any, seen: set[int] | None = None) -> Iterator[Any]:
     if id(value) in seen:
         return
     seen.add(id(value))
-    if isinstance(value, Application):
+    if isinstance(value, StaticApplication):
         yield from parts(value.arguments, seen)
     elif isinstance(value, dict | list):
         for part in (*value, *value.values()) if isinstance(value, dict) else value:
