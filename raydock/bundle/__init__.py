@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from raydock.bundle.archive import unpack, write_archive
-from raydock.bundle.contents import Contents, contents, is_litter
+from raydock.bundle.contents import Contents, contents, is_unwanted
 from raydock_runtime import contract
 from raydock_runtime.codes import Code
 from raydock_runtime.findings import RaydockError
@@ -39,7 +39,7 @@ def package_folder(path: Path, *, skim: bool = False) -> Iterator[Path]:
         root = Path(scratch)
         unpack(path, root, skim=skim)
         # `tar czf model.tar.gz folder` puts that folder on top.
-        top = [entry for entry in root.iterdir() if not is_litter(entry)]
+        top = [entry for entry in root.iterdir() if not is_unwanted(entry)]
         wrapped = len(top) == 1 and any((top[0] / name).is_file() for name in _ROOT_MARKERS)
         yield top[0] if wrapped else root
 
@@ -64,14 +64,14 @@ def bundle(package: Path, cache: Path) -> Path:
     """The package's archive, in `cache`. An unchanged package is not compressed again."""
     is_folder = package.is_dir()
     files = _shipped(package, without=cache).files if is_folder else {"": package}
-    shelf = cache / hashlib.sha256(os.fsencode(package.resolve())).hexdigest()[:16]
-    archive = shelf / _fingerprint(files) / ARCHIVE_NAME
+    folder = cache / hashlib.sha256(os.fsencode(package.resolve())).hexdigest()[:16]
+    archive = folder / _fingerprint(files) / ARCHIVE_NAME
     if not archive.is_file():
         if is_folder:
             write_archive(files, archive)
         else:
             pack(package, archive)
-        by_age = sorted(shelf.iterdir(), key=lambda entry: entry.stat().st_mtime_ns)
+        by_age = sorted(folder.iterdir(), key=lambda entry: entry.stat().st_mtime_ns)
         for stale in set(by_age[:-_KEPT_PER_PACKAGE]) - {archive.parent}:
             shutil.rmtree(stale, ignore_errors=True)
     return archive
@@ -82,7 +82,7 @@ def _shipped(folder: Path, without: Path) -> Contents:
     if errors := [finding for finding in found.findings if finding.severity == "error"]:
         raise RaydockError.of(errors)
     if not found.files:
-        message = f"the package {folder} holds no files"
+        message = f"the package {folder} has no files"
         raise RaydockError(message, "Name the model's folder.", code=Code.MISSING_PACKAGE)
     return found
 

@@ -56,21 +56,21 @@ def _replacing(output: Path) -> Iterator[Path]:
 
 
 def unpack(archive: Path, destination: Path, *, skim: bool = False) -> None:
-    """Unpacks within `destination`. With `skim`, large files are left hollow, at their size."""
+    """Unpacks within `destination`. With `skim`, large files become sparse files of their size."""
     destination.mkdir(parents=True, exist_ok=True)
     room = shutil.disk_usage(destination).free
     try:
         with tarfile.open(archive, copybufsize=_BLOCK) as tar:  # type: ignore[call-overload]
             for count, member in enumerate(tar, 1):
-                hollow = skim and member.isfile() and member.size > _SKIM_BYTES
-                room -= 0 if hollow else member.size
+                sparse = skim and member.isfile() and member.size > _SKIM_BYTES
+                room -= 0 if sparse else member.size
                 if count > MAX_MEMBERS:
-                    raise _refusal(archive, f"holds over {MAX_MEMBERS:,} files", "Leave some out.")
+                    raise _refusal(archive, f"has over {MAX_MEMBERS:,} files", "Leave some out.")
                 if room < 0:
                     remedy = "Free some space, or set TMPDIR to a larger disk."
                     raise _refusal(archive, f"does not fit in {destination}", remedy)
-                if hollow:
-                    _leave_hollow(member, destination)
+                if sparse:
+                    _write_sparse(member, destination)
                 else:
                     tar.extract(member, destination, filter="data")
             # gzip compares its checksum only at the very end, past tar's last member.
@@ -89,7 +89,7 @@ def unpack(archive: Path, destination: Path, *, skim: bool = False) -> None:
         raise _refusal(archive, f"cannot be unpacked: {error}", "Check the path.") from None
 
 
-def _leave_hollow(member: tarfile.TarInfo, destination: Path) -> None:
+def _write_sparse(member: tarfile.TarInfo, destination: Path) -> None:
     path = destination / tarfile.data_filter(member, str(destination)).name
     path.parent.mkdir(parents=True, exist_ok=True)
     with path.open("wb") as file:

@@ -11,7 +11,8 @@ from raydock_runtime.findings import Finding, RaydockError
 
 IGNORE_FILE = ".raydockignore"
 
-LITTER = (
+# Editor and OS files, and tools' caches.
+UNWANTED = (
     *(".DS_Store", "._*", "__MACOSX/", "Thumbs.db", "desktop.ini", "*:Zone.Identifier"),
     *(".idea/", ".vscode/", "*.swp", "*.swo", "*~", ".#*", "\\#*#", ".ipynb_checkpoints/"),
     *(".git", ".hg/", ".svn/", ".gitignore", ".gitattributes", IGNORE_FILE),
@@ -26,7 +27,7 @@ LITTER = (
     ),
 )
 PRIVATE = (".env", ".env.*", "*.env", ".envrc", "!.env.example", "!.env.sample", "!.env.template")
-_LITTER = GitIgnoreSpec.from_lines(LITTER)
+_UNWANTED = GitIgnoreSpec.from_lines(UNWANTED)
 _PRIVATE = GitIgnoreSpec.from_lines(PRIVATE)
 
 
@@ -38,11 +39,11 @@ class Contents:
 
 
 def contents(root: Path, without: Collection[Path] = ()) -> Contents:
-    """The files under `root`, through links, less litter, secrets and what the user ignores."""
+    """The files under `root`, through links, without unwanted, secret or ignored files."""
     own = _ignore_lines(root / IGNORE_FILE)
     walk = _Walk(
         root,
-        ignored=GitIgnoreSpec.from_lines([*LITTER, *own]),
+        ignored=GitIgnoreSpec.from_lines([*UNWANTED, *own]),
         chosen=GitIgnoreSpec.from_lines(own),
         without={path.resolve() for path in without},
     )
@@ -52,8 +53,8 @@ def contents(root: Path, without: Collection[Path] = ()) -> Contents:
     return Contents(dict(sorted(files.items())), findings)
 
 
-def is_litter(path: Path) -> bool:
-    return _LITTER.match_file(path.name + ("/" if path.is_dir() else ""))
+def is_unwanted(path: Path) -> bool:
+    return _UNWANTED.match_file(path.name + ("/" if path.is_dir() else ""))
 
 
 def _ignore_lines(path: Path) -> list[str]:
@@ -100,7 +101,7 @@ class _Walk:
         if path.is_dir():
             if any(outer.is_relative_to(real) for outer in above):
                 remedy = f"Remove it, or list it in {IGNORE_FILE}."
-                message = "this link points at a folder that holds it"
+                message = "this link points at a folder that contains it"
                 yield Finding("error", message, remedy, path, code=Code.BROKEN_LINK)
             elif not (path / "pyvenv.cfg").exists():
                 yield from self.folder(path, (*above, real))

@@ -68,7 +68,7 @@ def _type_problem(service: Service) -> Problem | None:
 
 def variable_problems(entry: Service | Job) -> Iterator[Problem]:
     for key, value in entry.env.items():
-        where, reserved = ("env", key), f"{key} is Raydock's to set"
+        where, reserved = ("env", key), f"{key} is reserved: Raydock sets it"
         if key in _MANAGED and (key, value) != (contract.HTTP_HOST, "0.0.0.0"):
             yield Problem(Code.RESERVED_VARIABLE, where, reserved, _MANAGED[key])
         elif key.startswith(contract.SECRET_PREFIX):
@@ -77,7 +77,7 @@ def variable_problems(entry: Service | Job) -> Iterator[Problem]:
             message = f"{key} is under both env and secrets"
             yield Problem(Code.REPEATED_VARIABLE, where, message, "Keep one of them.")
         elif placeholder := _PLACEHOLDER.search(value):
-            message = f"{key} holds {placeholder[0]}, which the deploy would replace"
+            message = f"{key} contains {placeholder[0]}, which the deploy would replace"
             remedy = "Write the value itself, or use the `secrets` key."
             yield Problem(Code.PLACEHOLDER_IN_VARIABLE, where, message, remedy)
         elif _SECRET_NAME.search(key):

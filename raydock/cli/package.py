@@ -8,7 +8,7 @@ from raydock.cli.check import from_here
 
 
 def package(
-    package: Annotated[Path, typer.Argument(help="A package folder, or an archive to make anew.")],
+    package: Annotated[Path, typer.Argument(help="A package folder, or an archive to repack.")],
     output: Annotated[
         Path | None,
         typer.Option(
@@ -31,7 +31,7 @@ def package(
     from raydock.bundle import ARCHIVE_NAME, pack
     from raydock.environment.loader import load_environment
 
-    # Before the compression, which may take minutes, so that a missing login is told at once.
+    # Before the compression, which may take minutes, so that a missing login is reported at once.
     uploader = PackageUploader(load_environment(upload)) if upload else None
     with tempfile.TemporaryDirectory(prefix="raydock-upload-") as scratch:
         archive = output or Path(scratch if uploader else "", ARCHIVE_NAME)

@@ -4,8 +4,8 @@ from aws_cdk import Validations
 from cdk_nag import AwsSolutionsChecks
 
 from raydock_stacks.application import add_stacks
-from tests.batch.jobs import write_job
 from tests.entries import endpoint, environment_in, hosts, write_package
+from tests.runtime.batch.jobs import write_job
 from tests.stacks.synthesis import Assembly, new_app
 
 ACCOUNT = "111122223333"

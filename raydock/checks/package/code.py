@@ -1,4 +1,4 @@
-"""Code that the image cannot run: Ray APIs that are gone, and imports that nothing provides."""
+"""Code that the image cannot run: Ray APIs that were removed, and imports that nothing provides."""
 
 import ast
 import sys
@@ -21,7 +21,7 @@ _COMPOSE = "Pass the deployment in with .bind(), and await the handle's .remote(
 _BIND = "Name `app = MyDeployment.bind()` in config.yaml; the runtime deploys it."
 _HANDLE = "Use ray.serve.handle.DeploymentHandle."
 _DRIVER = "Write an ingress deployment that calls the others through handles."
-GONE = {
+REMOVED = {
     "ray.serve.get_deployment": _COMPOSE,
     "ray.serve.get_handle": _COMPOSE,
     "ray.serve.list_deployments": "Use serve.status().",
@@ -39,7 +39,7 @@ GONE = {
     "ray.serve.PredictorDeployment": "Load the model in a deployment's __init__.",
     "ray.data.llm.build_llm_processor": "Use ray.data.llm.build_processor.",
 }
-GONE_METHODS = {"get_handle": _COMPOSE, "deploy": _BIND}
+REMOVED_METHODS = {"get_handle": _COMPOSE, "deploy": _BIND}
 
 # Modules in the image that are not named as their distributions are.
 _OTHER_NAMES = {
@@ -57,7 +57,7 @@ def code_findings(package: Package, files: Mapping[str, Path]) -> Iterator[Findi
     modules = [module for module in found if isinstance(module, Module)]
     deployments = {node.name for module in modules for node in _deployments(module)}
     for module in modules:
-        yield from _gone_apis(module, deployments)
+        yield from _removed_apis(module, deployments)
         yield from _blocking_gets(module)
     # What a requirement brings with it, and under which names, only an index knows.
     settings = {part for part in parts(package.config) if isinstance(part, str)}
@@ -72,22 +72,26 @@ def _deployments(module: Module) -> Iterator[ast.ClassDef | _Function]:
             yield node
 
 
-def _gone_apis(module: Module, deployments: set[str]) -> Iterator[Finding]:
+def _removed_apis(module: Module, deployments: set[str]) -> Iterator[Finding]:
     uses: list[tuple[ast.stmt | ast.expr, str, str]] = [
-        (node, gone, GONE[gone])
+        (node, prefix, REMOVED[prefix])
         for node, name in module.imports
-        for gone in prefixes(name)
-        if gone in GONE
+        for prefix in prefixes(name)
+        if prefix in REMOVED
     ]
     for node in module.nodes:
         if isinstance(node, ast.Attribute):
             owner, *between, _ = steps(node)
-            if (name := module.dotted(node)) in GONE:
-                uses.append((node, name, GONE[name]))
-            elif node.attr in GONE_METHODS and owner in deployments and set(between) <= {"options"}:
-                uses.append((node, f"{owner}.{node.attr}()", GONE_METHODS[node.attr]))
+            if (name := module.dotted(node)) in REMOVED:
+                uses.append((node, name, REMOVED[name]))
+            elif (
+                node.attr in REMOVED_METHODS
+                and owner in deployments
+                and set(between) <= {"options"}
+            ):
+                uses.append((node, f"{owner}.{node.attr}()", REMOVED_METHODS[node.attr]))
     for node, name, remedy in uses:
-        message = f"{name} is gone from Ray"
+        message = f"{name} has been removed from Ray"
         finding = module.warning(Code.REMOVED_RAY_API, node, message, remedy)
         yield replace(finding, severity="error") if node in module.unguarded else finding
 

@@ -37,7 +37,7 @@ def _function_findings(
     module, _, function = reference.partition(":")
     path = source.find_module(module, source.import_folders(root), shipped.__contains__)
     if path is None:
-        message = f"the package holds no {module.replace('.', '/')}.py"
+        message = f"the package has no {module.replace('.', '/')}.py"
         remedy = f"Add it, and keep it out of {IGNORE_FILE}."
         yield document.finding(Code.MISSING_MODULE, (key,), message, remedy)
     elif isinstance(tree := source.parse(path), Finding):

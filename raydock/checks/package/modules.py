@@ -1,7 +1,7 @@
 """The Python files of a package that its application imports, as syntax trees."""
 
 import ast
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -37,8 +37,8 @@ class Module:
         return Finding("warning", message, remedy, self.path, node.lineno, code=code)
 
 
-def reachable(root: Path, sources: Iterable[Path], files: set[Path]) -> Iterator[Module | Finding]:
-    """`sources`, all that they import from `files`, and a finding for each that will not parse.
+def reachable(root: Path, sources: Sequence[Path], files: set[Path]) -> Iterator[Module | Finding]:
+    """`sources`, all that they import from `files`, and a finding for an import that won't parse.
 
     Training scripts, clients and tests are part of many packages, and never run there.
     """
@@ -49,9 +49,9 @@ def reachable(root: Path, sources: Iterable[Path], files: set[Path]) -> Iterator
     for path, sure in pending:
         tree = source.parse(path)
         if isinstance(tree, Finding):
-            yield (
-                replace(tree, severity="warning") if tree.severity == "error" and not sure else tree
-            )
+            if path not in sources:
+                doubtful = tree.severity == "error" and not sure
+                yield replace(tree, severity="warning") if doubtful else tree
             continue
         module = Module(path, source.module_name(path.parent, root), tree)
         if not sure:

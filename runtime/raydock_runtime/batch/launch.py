@@ -1,4 +1,4 @@
-"""What every node does, at a desk or in a container: get the package ready, then take its part."""
+"""What every node does, locally or in a container: get the package ready, then take its part."""
 
 import os
 import site

@@ -15,7 +15,7 @@ from raydock_runtime.findings import RaydockError
 MANIFEST_FILE = "_raydock.json"
 VERSION = 1
 
-_START_AFRESH = "Choose another --output, or add --overwrite to discard what is there."
+_START_AGAIN = "Choose another --output, or add --overwrite to discard what is there."
 
 
 def identity(spec: JobSpec, package: Path, survey: Survey, format: str) -> dict[str, Any]:
@@ -69,10 +69,10 @@ def _read(manifest: Place) -> dict[str, Any]:
 def _require_the_same(folder: Place, earlier: dict[str, Any], job: dict[str, Any]) -> None:
     if earlier.get("version") != VERSION:
         message = f"{folder} holds results without a {MANIFEST_FILE} that this release can read"
-        raise RaydockError(message, _START_AFRESH)
+        raise RaydockError(message, _START_AGAIN)
     if changed := [key for key in job if earlier["job"].get(key) != job[key]]:
         message = f"{folder} holds results from a run with a different {', '.join(changed)}"
-        raise RaydockError(message, _START_AFRESH)
+        raise RaydockError(message, _START_AGAIN)
 
 
 def _weights(name: str) -> str:

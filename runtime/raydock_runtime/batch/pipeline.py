@@ -24,7 +24,7 @@ from raydock_runtime.batch.tally import Tally
 from raydock_runtime.findings import RaydockError
 from raydock_runtime.ray_internals.ray_data import configure_data
 
-# A replica that dies is replaced this many times. Ray's default is for ever.
+# A replica that dies is replaced this many times. Ray's default is forever.
 RESTARTS = 2
 _RESUME = "Finished rows are kept: the same command goes on from there."
 

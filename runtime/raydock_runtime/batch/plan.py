@@ -59,7 +59,7 @@ def plan_batch(
 def check_hardware(
     spec: JobSpec, document: Document, node: Resources, nodes: int
 ) -> Iterator[Finding]:
-    """Ray waits for ever for a replica that cannot be placed."""
+    """Ray waits forever for a replica that cannot be placed."""
     wanted, present = spec.accelerator_type, node.accelerator_type
     if wanted and wanted != present and (present or not node.gpus):
         message = (

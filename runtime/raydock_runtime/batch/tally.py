@@ -50,7 +50,7 @@ def require_enough_answers(tally: Tally, total: int, max_error_rate: float | Non
         return
     raise RaydockError(
         "\n    ".join([message, *tally.examples]),
-        f"Mend the cause, and run again with --retry-errors.{alternative}",
+        f"Fix the cause, and run again with --retry-errors.{alternative}",
     )
 
 

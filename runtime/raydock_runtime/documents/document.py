@@ -66,7 +66,9 @@ class Document:
         severity: Severity = "error",
         tolerated: bool = False,
     ) -> Finding:
-        return Finding(severity, message, remedy, self.path, self.line(location), tolerated, code)
+        return Finding(
+            severity, message, remedy, self.path, self.line(location), tolerated, code=code
+        )
 
     def reporter(self, location: Sequence[Any]) -> Callable[..., Finding]:
         """`finding`, with its location filled in."""
@@ -181,7 +183,7 @@ def _repeated_keys(path: Path, node: yaml.Node) -> Iterator[Finding]:
         if key.value in seen:
             message = f"{key.value} is repeated, which discards the one on line {seen[key.value]}"
             remedy = "Merge the two, or rename one."
-            yield Finding("error", message, remedy, path, line, True, Code.REPEATED_KEY)
+            yield Finding("error", message, remedy, path, line, True, code=Code.REPEATED_KEY)
         seen[key.value] = line
 
 

@@ -28,14 +28,14 @@ _SHORT.maxstring = 80
 
 
 @dataclass(frozen=True)
-class _Stray:
+class _UnknownKey:
     """A key that its model lacks."""
 
     location: Location
     # The models from the top of the document down to the key's own, each with its location.
     around: tuple[tuple[type[BaseModel], Location], ...]
     # The other models that might have stood in its model's place.
-    rivals: tuple[type[BaseModel], ...]
+    alternatives: tuple[type[BaseModel], ...]
 
     @property
     def model(self) -> type[BaseModel]:
@@ -59,19 +59,19 @@ def validate(
     An unknown key is an error even where the model would drop it; there it is `tolerated`.
     """
     data = document.data if data is None else data
-    strays = list(_strays(data, model, at, ()))
-    findings = [_stray_finding(document, s) for s in strays if not _is_deliberate(document, s)]
+    unknowns = list(_unknown_keys(data, model, at, ()))
+    findings = [_key_finding(document, s) for s in unknowns if not _is_deliberate(document, s)]
     try:
         return model.model_validate(data, context=context), findings
     except ValidationError as error:
-        meant = {(*stray.location[:-1], _meant(stray)) for stray in strays}
+        meant = {(*unknown.location[:-1], _meant(unknown)) for unknown in unknowns}
         by_place: dict[Location, list[ErrorDetails]] = {}
         for detail in error.errors(include_url=False):
             location = (*at, *_place(data, detail))
             if detail["type"] != "extra_forbidden" and location not in meant:
                 by_place.setdefault(location, []).append(detail)
     # Each arm of a union reports its own failure; the one that got furthest was the one meant.
-    outer = {location[:-1] for location in (*by_place, *(stray.location for stray in strays))}
+    outer = {location[:-1] for location in (*by_place, *(unknown.location for unknown in unknowns))}
     for location, details in by_place.items():
         if location not in outer or details[0]["type"] == "value_error":
             findings.append(_value_finding(document, location, details))
@@ -109,61 +109,61 @@ def _likeness(model: type[BaseModel], value: Mapping[str, Any]) -> tuple[bool, i
     return tagged, len(value.keys() & _fields(model))
 
 
-def _strays(
+def _unknown_keys(
     value: Any,
     annotation: Any,
     location: Location,
     around: tuple[tuple[type[BaseModel], Location], ...],
-) -> Iterator[_Stray]:
+) -> Iterator[_UnknownKey]:
     models = _models(annotation)
     if isinstance(value, Mapping) and models:
         model = max(models, key=lambda m: _likeness(m, value))
         around, fields = (*around, (model, location)), _fields(model)
         for key, child in value.items():
             if key in fields:
-                yield from _strays(child, fields[key], (*location, key), around)
+                yield from _unknown_keys(child, fields[key], (*location, key), around)
             elif key not in model.model_fields and model.model_config.get("extra") != "allow":
-                yield _Stray((*location, key), around, tuple(models))
+                yield _UnknownKey((*location, key), around, tuple(models))
     elif isinstance(value, Mapping | list):
         children = value.items() if isinstance(value, Mapping) else enumerate(value)
         holders = [arm for arm in _arms(annotation) if get_args(arm)]
         for key, child in children if holders else ():
-            yield from _strays(child, get_args(holders[0])[-1], (*location, key), around)
+            yield from _unknown_keys(child, get_args(holders[0])[-1], (*location, key), around)
 
 
-def _is_deliberate(document: Document, stray: _Stray) -> bool:
+def _is_deliberate(document: Document, unknown: _UnknownKey) -> bool:
     """A top-level key that only holds YAML anchors, or a private one that `serve build` wrote."""
-    holds_anchors = len(stray.location) == 1 and document.is_template(stray.location)
-    return stray.dropped and (holds_anchors or str(stray.location[-1]).startswith("_"))
+    holds_anchors = len(unknown.location) == 1 and document.is_template(unknown.location)
+    return unknown.dropped and (holds_anchors or str(unknown.location[-1]).startswith("_"))
 
 
-def _meant(stray: _Stray) -> str | None:
-    key, fields = stray.location[-1], _fields(stray.model)
+def _meant(unknown: _UnknownKey) -> str | None:
+    key, fields = unknown.location[-1], _fields(unknown.model)
     return RENAMED[key] if RENAMED.get(key) in fields else nearest(key, fields)
 
 
-def _stray_finding(document: Document, stray: _Stray) -> Finding:
-    *parent, key = stray.location
-    model, dropped = stray.model, stray.dropped
+def _key_finding(document: Document, unknown: _UnknownKey) -> Finding:
+    *parent, key = unknown.location
+    model, dropped = unknown.model, unknown.dropped
     place = f"under {dotted(parent)}" if parent else "at the top level"
     message = f"unknown key {key} {place}{', which Ray ignores' if dropped else ''}"
-    remedy = _home(stray, str(key))
-    if not remedy and (meant := _meant(stray)):
+    remedy = _home(unknown, str(key))
+    if not remedy and (meant := _meant(unknown)):
         remedy = f"It is now called {meant}." if key in RENAMED else f"Did you mean {meant}?"
-    remedy = remedy or _home(stray, str(key), roughly=True) or suggestion(key, _fields(model))
+    remedy = remedy or _home(unknown, str(key), roughly=True) or suggestion(key, _fields(model))
     code = Code.IGNORED_KEY if dropped else Code.UNKNOWN_KEY
-    return document.finding(code, stray.location, message, remedy, tolerated=dropped)
+    return document.finding(code, unknown.location, message, remedy, tolerated=dropped)
 
 
-def _home(stray: _Stray, key: str, *, roughly: bool = False) -> str | None:
+def _home(unknown: _UnknownKey, key: str, *, roughly: bool = False) -> str | None:
     """Where else the key is valid: most often it is indented one level too far, or too little."""
-    for rival in stray.rivals:
-        for tag, value in _tags(rival).items() if key in _fields(rival) else ():
+    for other in unknown.alternatives:
+        for tag, value in _tags(other).items() if key in _fields(other) else ():
             return f"Remove it: it is for `{tag}: {value}` only."
-    if key == "env_vars" and "runtime_env" in _fields(stray.model):
+    if key == "env_vars" and "runtime_env" in _fields(unknown.model):
         return "Move it under runtime_env."
     places: list[tuple[type[BaseModel], Location]] = []
-    for model, location in reversed(stray.around):
+    for model, location in reversed(unknown.around):
         places.append((model, location))
         for name, annotation in _fields(model).items():
             places += [(inner, (*location, name)) for inner in _models(annotation)]

@@ -1,4 +1,4 @@
-"""Lays the config's options over the code's, as Ray does, to find what each deployment needs."""
+"""Merges the config's options over the code's, as Ray does, to find what each deployment needs."""
 
 import math
 from collections.abc import Iterator

@@ -172,6 +172,7 @@ def test_baked_requirements_are_not_installed_again(package, install, tmp_path, 
     assert printed(requirements.baked_environment(package, {}), "import one; print(1)") == "1"
 
 
+@pytest.mark.slow
 def test_a_failed_codeartifact_install_gives_the_reason_and_not_the_token(aws, install):
     with pytest.raises(RaydockError, match=r"(?s)absent was not\s+found") as error:
         install("absent\n", CA_REPOSITORY_ARN=ARN)
@@ -192,6 +193,7 @@ def test_a_missing_secret_is_named_with_its_variable(aws):
         fetch_secrets({"RAYDOCK_SECRET_HF_TOKEN": "prod/absent"})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("arguments", "path"), [([], "/"), (["serve"], "/invocations")])
 def test_a_replica_gets_codeartifacts_library_and_the_secret(aws, package, arguments, path):
     code = """

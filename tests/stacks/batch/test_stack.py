@@ -3,7 +3,7 @@ import re
 import pytest
 
 from raydock.local.rehearsal.assembly import text
-from tests.batch.jobs import write_job
+from tests.runtime.batch.jobs import write_job
 from tests.stacks.checkers import WILDCARDS, cfn_lint, violations
 from tests.stacks.every_kind import DIGEST, every_job, synthesise_with_checkers
 from tests.stacks.synthesis import outputs_of, permissions, synthesised

@@ -2,7 +2,7 @@
 
 Only the processor's engine stage is used, inside our replica. As a pipeline of its own, the
 processor would turn the input's columns into NumPy, end the job at one bad conversation,
-restart a dead engine for ever, and hold an unbounded number of answers unsaved.
+restart a dead engine forever, and hold an unbounded number of answers unsaved.
 """
 
 import os

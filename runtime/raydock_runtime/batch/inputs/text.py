@@ -15,7 +15,7 @@ ParsedRow = tuple[int, Record, str | None]
 
 
 def text_lines(name: str, place: Place) -> Iterator[str]:
-    """Bytes that are not UTF-8 come as surrogates, so that they spoil only their own line."""
+    """Bytes that are not UTF-8 come as surrogates, so that they break only their own line."""
     with io.TextIOWrapper(place.stream(), "utf-8-sig", "surrogateescape", newline="") as text:
         for number, line in enumerate(iter(lambda: text.readline(MAX_LINE_CHARACTERS), ""), 1):
             if len(line) == MAX_LINE_CHARACTERS:

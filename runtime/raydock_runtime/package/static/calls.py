@@ -13,8 +13,8 @@ from raydock_runtime.package.static.values import (
     Layer,
     StaticApplication,
     StaticDeployment,
+    forget_contents,
     is_plain,
-    spoil,
 )
 
 # The options that decide what a deployment reserves, and how full its batches get.
@@ -50,7 +50,7 @@ class Method:
 
 @dataclass(frozen=True)
 class Decorator:
-    """`serve.deployment(...)` or its like, waiting for its class or function."""
+    """`serve.deployment(...)` or similar, waiting for its class or function."""
 
     name: str
     call: Call
@@ -80,7 +80,7 @@ def result(callee: Any, call: Call, variables: Mapping[str, str]) -> Any:
             return call.keywords
         case Imported(name) if name in _PURE and is_plain(call.arguments) and not call.keywords:
             return attempt(_PURE[name], *call.arguments)
-    spoil([call.arguments, call.keywords])
+    forget_contents([call.arguments, call.keywords])
     return UNKNOWN
 
 

@@ -23,7 +23,7 @@ from raydock_runtime.package.static.values import (
     StaticDeployment,
 )
 
-# Keys of runtime_env that bring in code from beyond the package.
+# Keys of runtime_env that bring in code from outside the package.
 OTHER_CODE = {"working_dir", "py_modules", "pip", "uv", "conda", "container", "image_uri"}
 
 # Makes a finding, from a code, a message and a remedy, at the line of the import path.
@@ -32,7 +32,7 @@ Reporter = Callable[..., Finding]
 
 @dataclass(frozen=True)
 class Entry:
-    # None where the code does not say plainly what it is.
+    # None where the code does not show what it is.
     application: StaticApplication | None
     findings: list[Finding]
     sources: list[Path]
@@ -131,12 +131,12 @@ def _missing_module(root: Path, name: str, elsewhere: bool, report: Reporter) ->
     deeper = [module for module in modules if module.endswith(f".{name}")]
     meant = deeper[0] if deeper else nearest(name.removesuffix(".py"), modules)
     if top in compiled or _is_installed(top, root) or (elsewhere and meant in (None, name)):
-        return _unread(f"{name} may come from beyond the package's source files", report)
+        return _unread(f"{name} may come from outside the package's source files", report)
 
     message = f"there is no module {name} in the package"
     remedy = f"Did you mean {meant}?" if meant else f"Add {name.replace('.', '/')}.py to it."
     installs = (root / contract.REQUIREMENTS_FILE).is_file()
-    # A requirement may hold it under any name, but hardly one so like a file of the package.
+    # A requirement may provide it, but a name close to a file's is more likely a typo.
     if elsewhere or (installs and not meant):
         message += ", so it must be installed"
         return report(Code.MISSING_MODULE, message, remedy, severity="warning")

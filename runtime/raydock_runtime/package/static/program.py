@@ -16,8 +16,8 @@ from raydock_runtime.package.static.values import (
     Imported,
     Scope,
     StaticDeployment,
+    forget_contents,
     is_plain,
-    spoil,
 )
 
 MAX_STEPS = 100_000
@@ -142,7 +142,7 @@ class Program:
         """Forgets all that `node` might change."""
         for inner in ast.walk(node):
             if isinstance(inner, ast.Name) and not isinstance(node, ast.expr | ast.Assert):
-                spoil(self._look_up(inner.id, scope))
+                forget_contents(self._look_up(inner.id, scope))
         for name in source.bound_names(node):
             scope.names[name] = UNKNOWN
             if name == "*":
@@ -150,7 +150,7 @@ class Program:
 
     def _bind_import(self, name: str, dotted: str, scope: Scope) -> None:
         if name in scope.volatile:
-            spoil(self.resolve(Imported(dotted)))
+            forget_contents(self.resolve(Imported(dotted)))
             self._patched += (f"{dotted}.",)
         scope.bind(name, Imported(dotted))
 

@@ -21,7 +21,7 @@ class Scope:
     path: Path
     # The dotted name where its relative imports start.
     package: str
-    # Names that the file changes in place or from afar, and so never known.
+    # Names that the file changes in place or from another scope, and so never known.
     volatile: frozenset[str]
     parent: "Scope | None" = None
     names: dict[str, Any] = field(default_factory=dict)
@@ -33,7 +33,7 @@ class Scope:
 
     def bind(self, name: str, value: Any) -> None:
         if name in self.volatile:
-            spoil(value)
+            forget_contents(value)
             value = UNKNOWN
         self.names[name] = value
 
@@ -104,7 +104,7 @@ def is_plain(value: Any) -> bool:
     return all(isinstance(part, str | int | float | dict | list | None) for part in parts(value))
 
 
-def spoil(value: Any) -> None:
+def forget_contents(value: Any) -> None:
     """Forgets what a container holds, under every name that it has: unread code may change it."""
     if isinstance(value, dict):
         held = list(value.values())
@@ -115,4 +115,4 @@ def spoil(value: Any) -> None:
     else:
         return
     for part in held:
-        spoil(part)
+        forget_contents(part)

@@ -14,7 +14,7 @@ from typer.testing import CliRunner
 from raydock.aws.account import Account
 from raydock.aws.batch import follow
 from raydock.cli.main import app
-from tests.batch.jobs import numbered, write_job, write_jsonl
+from tests.runtime.batch.jobs import numbered, write_job, write_jsonl
 
 pytestmark = pytest.mark.slow
 

@@ -1,0 +1,3 @@
+from tests.projects import package, project, write
+
+__all__ = ["package", "project", "write"]

@@ -1,0 +1,48 @@
+"""Jobs as users and AWS Batch start them: each a process with a Ray of its own."""
+
+import os
+import subprocess
+import sys
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import psutil
+
+EXAMPLE = Path(__file__).parents[3] / "model_packages/summaries"
+SMALL_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+ENTRYPOINT = ("-P", "-m", "raydock_runtime.batch")
+LOCAL = ("-m", "raydock", "batch", "run")
+
+
+@contextmanager
+def started(package, input, output, *arguments, program=LOCAL, **variables):
+    command = [sys.executable, *program, package, f"--input={input}", f"--output={output}"]
+    with subprocess.Popen(
+        [*command, *arguments],
+        env=os.environ | variables,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+    ) as process:
+        try:
+            yield process
+        finally:
+            if process.poll() is None:
+                kill([*psutil.Process(process.pid).children(recursive=True), process])
+
+
+def kill(processes):
+    for process in processes:
+        with suppress(psutil.NoSuchProcess):
+            process.kill()
+
+
+def ended(process, status=0):
+    said = process.communicate()[0]
+    assert process.returncode == status, said
+    return said
+
+
+def run(*arguments, status=0, **variables):
+    with started(*arguments, **variables) as process:
+        return ended(process, status)

@@ -1,0 +1,3 @@
+from tests.projects import package, write
+
+__all__ = ["package", "write"]
