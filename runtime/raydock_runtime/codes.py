@@ -14,7 +14,7 @@ class Code(Enum):
     LOOKALIKE_CHARACTER = "A curly quote, no-break space, long dash or Markdown fence is in YAML."
     REPEATED_KEY = "A key appears twice, so the first value is lost."
     UNKNOWN_KEY = "A key or a deployment's option is misspelt, renamed or misplaced."
-    IGNORED_KEY = "Ray does not know this key, and would ignore it silently."
+    IGNORED_KEY = "Ray would ignore this key: it is misspelt, renamed or misplaced."
     MISSING_KEY = "A required key is missing."
     INVALID_VALUE = "A value has the wrong type, is out of range, or conflicts with another."
 
@@ -31,7 +31,7 @@ class Code(Enum):
     REPLACED_ACTOR_OPTIONS = "The config's `ray_actor_options` drops some that the code sets."
     BATCH_CANNOT_FILL = "`max_batch_size` is above `max_ongoing_requests`."
     INVALID_PYTHON = "A file that the application imports has a syntax error."
-    REMOVED_RAY_API = "The code uses an API that Ray has removed, such as `get_handle`."
+    REMOVED_RAY_API = "The code uses an API that Ray has removed, like `get_handle` or `.deploy()`."
     RAY_GET_ON_HANDLE = "The code calls `ray.get` on the result of a deployment's handle."
     MISSING_IMPORT = "Neither the package nor the image has this module, and nothing installs it."
     NOT_CHECKED = "Something could not be read, or is known only when the code runs."

@@ -117,7 +117,7 @@ def import_by_ray(monkeypatch):
         return {deployment.name for deployment in built.deployments}
 
     yield build
-    own = {"deployment", "lib", "real", "wiring", "compat", "guard", "old"}
+    own = {"deployment", "lib", "real", "wiring", "compat", "guard", "old", "entry"}
     for name in [name for name in sys.modules if name.partition(".")[0] in own]:
         del sys.modules[name]
 
@@ -141,6 +141,16 @@ def test_a_common_way_to_make_an_application_at_run_time_is_only_a_note(package,
     keys, files = VALID[name]
     findings = read_package(package(application(**keys), None, files)).findings
     assert [finding.severity for finding in findings] == ["note"]
+
+
+@pytest.mark.parametrize("name", ["a module made at run time", "a name set by another module"])
+def test_a_file_that_imports_the_application_avoids_the_false_error(package, import_by_ray, name):
+    keys, files = VALID[name]
+    module = keys.get("import_path", "deployment:app").partition(":")[0]
+    files = files | {"entry.py": f"from {module} import app"}
+    root = package(application(import_path="entry:app"), None, files)
+    assert [finding.severity for finding in read_package(root).findings] == ["note"]
+    assert import_by_ray(root, "entry:app") == {"Model"}
 
 
 def test_code_that_breaks_the_reading_gets_a_note(package, monkeypatch):
