@@ -203,8 +203,8 @@ def test_a_mistake_keeps_its_code(project, code):
 
 
 def test_the_codes_are_those_of_the_examples():
-    # Only synthesis reports the last, and that needs Node.
-    assert sorted(map(str, Code)) == sorted([*EDITS, *STEPS, "oci-manifest"])
+    # The last two come from synthesis and from `raydock serve`.
+    assert sorted(map(str, Code)) == sorted([*EDITS, *STEPS, "oci-manifest", "needs-docker"])
 
 
 def test_the_docs_list_every_code():
