@@ -6,7 +6,8 @@ UV := $(BIN)/uv
 unexport PYTHONDONTWRITEBYTECODE
 export CDK_DISABLE_CLI_TELEMETRY := true
 
-.PHONY: setup demo test lint test-images test-vllm references tools
+.PHONY: setup demo lint references tools
+.PHONY: test test-quick test-runtime test-conformance test-images test-vllm
 .PHONY: bench bench-faults bench-batch bench-checks bench-desk lock lock-images lock-llm
 
 setup: .venv/installed node_modules/.package-lock.json
@@ -16,6 +17,12 @@ demo: setup
 
 test: lint .venv-sdk/installed
 	$(BIN)/pytest
+
+test-quick: lint
+	$(BIN)/pytest -m "not slow and not images and not vllm and not stock"
+
+test-conformance: setup
+	$(BIN)/pytest tests/conformance -m "stock or not stock"
 
 lint: setup
 	$(BIN)/ruff check
