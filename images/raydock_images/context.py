@@ -28,13 +28,13 @@ def stage_context(
 ) -> Path:
     """A folder under `cache` that holds `definition`'s files, `raydock_runtime/` and `extra`.
 
-    `extra` maps a name in the context to a file, and `without` lists top-level names of the runtime
-    to leave out. The folder is named for its content, the same from a checkout and from the wheel.
+    `extra` maps a name in the context to a file, and `without` lists paths in the runtime to
+    leave out. The folder is named for its content, the same from a checkout and from the wheel.
     """
     runtime = {
         f"raydock_runtime/{name}": path
         for name, path in _files_in(Path(raydock_runtime.__file__).parent).items()
-        if name.partition("/")[0] not in without
+        if not any(map(Path(name).is_relative_to, without))
     }
     files = {**_files_in(definition), **runtime, **extra}
     context = cache / _digest(files)

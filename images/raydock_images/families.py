@@ -21,7 +21,7 @@ class ImageFamily:
     cuda_major: int
     # The Dockerfile's argument for each FROM. RAYDOCK_<argument> replaces it, as with a mirror.
     bases: tuple[str, ...]
-    # The top-level names of raydock_runtime that it never runs. An edit there keeps its hash.
+    # The files and folders of raydock_runtime that it never runs. An edit there keeps its hash.
     without: tuple[str, ...]
 
     def build(
@@ -51,7 +51,7 @@ SERVING = ImageFamily(
     lock="cuda/wheels.txt",
     cuda_major=12,
     bases=("INSTALLER_BASE", "CPU_BASE", "CUDA_BASE"),
-    without=("batch",),
+    without=("batch", "ray_internals/ray_data.py"),
 )
 # For batch jobs. vLLM needs CUDA 13, which the serving images cannot have.
 LLM = ImageFamily(
@@ -59,5 +59,8 @@ LLM = ImageFamily(
     lock="wheels.txt",
     cuda_major=13,
     bases=("INSTALLER_BASE", "LLM_BASE"),
-    without=("serving", "__main__.py", "healthcheck.py"),
+    without=(
+        *("serving", "__main__.py", "healthcheck.py"),
+        *("ray_internals/fork_server", "ray_internals/patches", "ray_internals/worker_setup.py"),
+    ),
 )

@@ -11,12 +11,14 @@ import raydock_runtime
 from raydock_images.families import LLM, SERVING
 
 RUNTIME = Path(raydock_runtime.__file__).parent
+# Those that are not named as their module is.
+LIBRARIES = {"yaml": "pyyaml"}
 each_family = pytest.mark.parametrize("family", [SERVING, LLM], ids=["serving", "llm"])
 
 
 @pytest.fixture(scope="module")
 def imports():
-    return grimp.build_graph("raydock_runtime", cache_dir=None)
+    return grimp.build_graph("raydock_runtime", include_external_packages=True, cache_dir=None)
 
 
 def is_in(folder, module):
@@ -29,10 +31,12 @@ def test_an_image_holds_every_module_that_its_code_imports(family, imports, tmp_
     context = family.build(tmp_path).context
 
     held = {module for module in imports.modules if is_in(context, module)}
+    installed = {*family.libraries(), *sys.stdlib_module_names}
     missing = [
         f"{module} imports {imported}"
         for module in held
         for imported in imports.find_modules_directly_imported_by(module) - held
+        if installed.isdisjoint([imported, imported.replace("_", "-"), LIBRARIES.get(imported)])
     ]
     assert "raydock_runtime.contract" in held
     assert missing == []
@@ -43,7 +47,7 @@ def test_an_image_holds_every_module_that_it_names_in_a_command_or_variable(fami
     context = family.build(tmp_path).context
 
     texts = "\n".join(path.read_text() for path in context.rglob("*") if path.is_file())
-    named = set(re.findall(r"raydock_runtime\.\w+", texts))
+    named = set(re.findall(r"raydock_runtime(?:\.\w+)+", texts))
     assert [n for n in named if is_in(RUNTIME.parent, n) and not is_in(context, n)] == []
     entrypoint = re.search(r'^ENTRYPOINT .*"-m", "([\w.]+)"', texts, re.MULTILINE)[1]
     assert is_in(context, f"{entrypoint}.__main__")
@@ -58,7 +62,9 @@ def test_what_a_family_leaves_out_exists(family):
     ("edited", "changed"),
     [
         ("batch/new.py", [LLM]),
+        ("ray_internals/ray_data.py", [LLM]),
         ("serving/new.cfg", [SERVING]),
+        ("ray_internals/patches/new.py", [SERVING]),
         ("healthcheck.py", [SERVING]),
         ("host/new.py", [SERVING, LLM]),
     ],

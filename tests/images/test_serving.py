@@ -1,7 +1,10 @@
 import re
+import tomllib
 from importlib.metadata import version
+from pathlib import Path
 
 import pytest
+from packaging.requirements import Requirement
 
 from raydock_images import CUDA_MAJOR, pinned_versions
 from raydock_images.families import SERVING
@@ -25,6 +28,13 @@ def test_every_lock_line_is_exact_and_names_no_host(device):
         assert re.fullmatch(r"[\w.-]+=[\w.]+=\w+", line)
     for line in lock(device, "wheels"):
         assert re.fullmatch(r"[\w.-]+==[\w.]+( +--hash=sha256:[0-9a-f]{64})+", line)
+
+
+@pytest.mark.parametrize("device", ["cpu", "cuda"])
+def test_the_lock_meets_what_is_wanted(device):
+    wanted = tomllib.loads((Path(__file__).parents[2] / "images/wanted.toml").read_text())
+    for library in map(Requirement, wanted["wheels"]):
+        assert versions(device)[library.name] in library.specifier
 
 
 def test_both_images_hold_the_same_version_of_every_library():
