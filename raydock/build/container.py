@@ -41,23 +41,27 @@ class Container:
         named = {contract.APP: app} if app else {}
         return cls(package, (contract.SAGEMAKER_ARGUMENT,), {**variables, **named})
 
+    @classmethod
+    def of_service(cls, environment: Environment, name: str) -> Self:
+        """Before its package is archived and its image staged."""
+        service, variables = environment.services[name], container_variables(environment, name)
+        sagemaker = isinstance(service, SageMakerService)
+        return cls.serving(service.package, variables, sagemaker=sagemaker, app=service.app)
+
 
 def service_container(
     environment: Environment, name: str, cache: Path
 ) -> tuple[Container, list[Finding]]:
     """Archives a service's package, and stages its image under `cache`. The findings are notes."""
     service = environment.services[name]
-    variant, variables = variant_of(service), container_variables(environment, name)
-    container = Container.serving(
-        service.package, variables, sagemaker=variant.sagemaker, app=service.app
-    )
+    variant, container = variant_of(service), Container.of_service(environment, name)
     if service.package_is_remote:
         return replace(container, image=service.image or serving_build(variant, cache)), []
     source = environment.package_path(service)
     container = replace(container, package=bundle(source, environment.root / ARCHIVE_CACHE))
     if service.image:
         return replace(container, image=service.image), []
-    image, notes = serving_image(variant, source, variables, cache)
+    image, notes = serving_image(variant, source, container.variables, cache)
     return replace(container, image=image), notes
 
 
@@ -86,9 +90,8 @@ def serving_image(
         baking = plan_baking(folder, names)
         build = serving_build(variant, cache, baking.files)
     message = f"{contract.REQUIREMENTS_FILE} is installed at each boot: {baking.obstacle}"
-    return build, [
-        Finding("note", message, code=Code.REQUIREMENTS_AT_BOOT)
-    ] if baking.obstacle else []
+    note = Finding("note", message, code=Code.REQUIREMENTS_AT_BOOT)
+    return build, [note] if baking.obstacle else []
 
 
 def variant_of(service: Service) -> Variant:

@@ -4,13 +4,12 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from raydock import catalog
+from raydock.build.container import Container
 from raydock.checks.jobs import check_job
 from raydock.checks.package import Inspection, in_order, inspect_package
 from raydock.checks.platform import platform_problems
 from raydock.checks.problems import Problem, located
 from raydock.environment import Ec2Service, Environment, Service
-from raydock.environment.variables import container_variables
-from raydock_runtime import contract
 from raydock_runtime.codes import Code
 from raydock_runtime.documents.spelling import nearest
 from raydock_runtime.findings import Finding, RaydockError
@@ -39,7 +38,8 @@ class _ServiceCheck:
     def __init__(self, environment: Environment, name: str) -> None:
         self.environment, self.name = environment, name
         self.service = environment.services[name]
-        self.variables = container_variables(environment, name)
+        container = Container.of_service(environment, name)
+        self.arguments, self.variables = container.arguments, container.variables
 
     def run(self) -> Iterator[Problem | Finding]:
         yield from platform_problems(self.environment, self.name)
@@ -51,7 +51,7 @@ class _ServiceCheck:
         inspection = self._inspect()
         yield from inspection.findings
         if inspection.demands and not refused:
-            settings = read_settings(self._arguments(), self.variables)
+            settings = read_settings(self.arguments, self.variables)
             yield from self._serving_problems(inspection, settings)
             yield from self._fit_problems(inspection, settings)
 
@@ -59,14 +59,9 @@ class _ServiceCheck:
         """Each is read alone, so that every bad one is reported, and at its own line."""
         for key, value in self.variables.items():
             try:
-                read_settings(self._arguments(), {key: value})
+                read_settings(self.arguments, {key: value})
             except RaydockError as error:
                 yield Problem.of(error.findings[0], Code.INVALID_VALUE, "env", key)
-
-    def _arguments(self) -> list[str]:
-        if isinstance(self.service, Ec2Service):
-            return [self.service.app] if self.service.app else []
-        return [contract.SAGEMAKER_ARGUMENT]
 
     def _why_unread(self) -> Problem | None:
         if self.service.package_is_remote:

@@ -9,11 +9,11 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-from raydock_runtime import contract
 from raydock_runtime.batch.records import Record, as_text, fold
 from raydock_runtime.batch.spec import JobSpec
 from raydock_runtime.documents.spelling import nearest
 from raydock_runtime.findings import RaydockError
+from raydock_runtime.package.static.source import import_folders
 
 Conversation = list[dict[str, Any]]
 
@@ -137,9 +137,7 @@ def _call(role: str, function: Any, *arguments: Any) -> Any:
 def _import_function(package: Path, reference: str | None) -> Callable[..., Any] | None:
     if reference is None:
         return None
-    sys.path[:0] = [
-        p for p in map(str, (package, package / contract.CODE_DIR)) if p not in sys.path
-    ]
+    sys.path[:0] = [path for path in map(str, import_folders(package)) if path not in sys.path]
     try:
         function: Callable[..., Any] = pkgutil.resolve_name(reference)
     except Exception as error:

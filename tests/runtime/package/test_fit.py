@@ -7,7 +7,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from raydock_runtime.package.fit import GIB, Demand, Resources, check_fit
+from raydock_runtime.package.demand import Demand
+from raydock_runtime.package.fit import GIB, Resources, check_fit
 
 CPU = Resources("ml.m5.xlarge", cpus=4, gpus=0, memory_bytes=16 * GIB)
 GPU = Resources("ml.g5.xlarge", cpus=4, gpus=1, memory_bytes=16 * GIB, accelerator_type="A10G")
