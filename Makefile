@@ -1,5 +1,6 @@
 PYTHON ?= python3
-BIN := .venv/bin
+VENV ?= .venv
+BIN := $(VENV)/bin
 UV := $(BIN)/uv
 
 # Without bytecode, every start of Ray or the CDK compiles its imports again.
@@ -10,7 +11,7 @@ export CDK_DISABLE_CLI_TELEMETRY := true
 .PHONY: test test-quick test-runtime test-conformance test-images test-vllm
 .PHONY: bench bench-faults bench-batch bench-checks bench-desk lock lock-images lock-llm
 
-setup: .venv/installed node_modules/.package-lock.json
+setup: $(VENV)/installed node_modules/.package-lock.json
 
 demo: setup
 	$(BIN)/raydock rehearse dev
@@ -18,8 +19,14 @@ demo: setup
 test: lint .venv-sdk/installed
 	$(BIN)/pytest
 
+# Merely collecting the tests of the stacks would start Node.
 test-quick: lint
-	$(BIN)/pytest -m "not slow and not images and not vllm and not stock"
+	$(BIN)/pytest -m "not slow and not images and not vllm and not stock" \
+	    --ignore=tests/stacks --ignore=tests/released/test_logical_ids.py
+
+# On the images' Python: make test-runtime PYTHON=python3.13 VENV=.venv-3.13
+test-runtime: $(VENV)/installed
+	$(BIN)/pytest tests/runtime tests/conformance $(ARGS)
 
 test-conformance: setup
 	$(BIN)/pytest tests/conformance -m "stock or not stock"
@@ -47,6 +54,7 @@ bench-faults: setup
 bench-batch: setup
 	$(BIN)/python benchmarks/batch.py
 
+# The second name is that of the first release.
 bench-checks bench-desk: setup
 	$(BIN)/python benchmarks/checks.py
 
@@ -77,14 +85,14 @@ tools:
 	@{ command -v node && command -v npm; } >/dev/null || \
 	    { echo "Raydock needs Node 20 or later, with npm: the AWS CDK runs on it."; exit 1; }
 
-.venv/installed: pyproject.toml constraints.txt | tools
-	$(PYTHON) -m venv .venv
+$(VENV)/installed: pyproject.toml constraints.txt | tools
+	$(PYTHON) -m venv $(VENV)
 	$(BIN)/python -m pip install --quiet -c constraints.txt uv
 	$(UV) pip install --python $(BIN)/python -c constraints.txt -e '.[batch,examples]' --group dev
 	@touch $@
 
 # The SageMaker SDK is a client that the tests call, and its pins conflict with Ray's.
-.venv-sdk/installed: tests/raydock/client/sdk-requirements.txt .venv/installed
+.venv-sdk/installed: tests/raydock/client/sdk-requirements.txt $(VENV)/installed
 	$(UV) venv --quiet --clear --python $(BIN)/python .venv-sdk
 	$(UV) pip install --quiet --python .venv-sdk/bin/python -r $<
 	@touch $@

@@ -26,6 +26,17 @@ jobs:
           node-version: 22
       - run: make test
 
+  # The images run this Python.
+  runtime:
+    runs-on: ubuntu-latest
+    timeout-minutes: 60
+    steps:
+      - uses: actions/checkout@v5
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.13"
+      - run: make test-runtime
+
   synth:
     runs-on: ubuntu-latest
     timeout-minutes: 20

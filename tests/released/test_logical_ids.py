@@ -10,6 +10,8 @@ from raydock_stacks.application import add_stacks
 from tests.stacks.every_kind import every_job, every_kind
 from tests.stacks.synthesis import new_app
 
+pytestmark = pytest.mark.slow
+
 RELEASED = json.loads(Path(__file__).with_name("logical_ids.json").read_text())
 
 

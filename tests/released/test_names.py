@@ -13,7 +13,10 @@ import pytest
 NAMES = json.loads(Path(__file__).with_name("names.json").read_text())
 
 
-@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize(
+    "name",
+    [pytest.param(n, marks=pytest.mark.slow) if "raydock_stacks" in n else n for n in NAMES],
+)
 def test_a_public_name_takes_the_arguments_that_it_took(name):
     module, _, attribute = name.partition(":")
     assert attribute.partition(".")[0] in pkgutil.resolve_name(module).__all__

@@ -1,6 +1,15 @@
+from pathlib import Path
+
 import pytest
 
 from tests.stacks.every_kind import every_kind, synthesise_with_checkers
+
+
+def pytest_collection_modifyitems(items):
+    """Importing a stack starts Node."""
+    for item in items:
+        if item.path.is_relative_to(Path(__file__).parent):
+            item.add_marker(pytest.mark.slow)
 
 
 @pytest.fixture(scope="session")
