@@ -1,3 +1,4 @@
+import ast
 import json
 import re
 import shlex
@@ -8,6 +9,7 @@ from pathlib import Path
 import pytest
 import typer
 
+from raydock_runtime import contract
 from tests.raydock.cli import reference
 from tests.raydock.terminal import raydock
 
@@ -19,6 +21,42 @@ PAGES = [
     *sorted(ROOT.glob("docs/*.md")),
 ]
 COMMANDS = dict(reference.commands())
+SOURCE = [
+    path
+    for folder in ("raydock", "runtime", "stacks", "images", "model_packages", "environments")
+    for path in sorted((ROOT / folder).rglob("*"))
+    if path.suffix in (".py", ".cfg", ".lua", ".sh", ".service", ".yaml")
+]
+# Readers search for the words of Ray and AWS: locally, HAProxy, slow, fix, editor and OS files.
+DIALECT = r"\b(desk|the front(?! of)|dear(er|est)?|mend(s|ed|ing)?|litter)\b"
+each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
+
+
+def prose(page):
+    return re.sub(r"```.*?```", "", page.read_text(), flags=re.S)
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.+)", prose(page), re.M)
+    return [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
+
+
+def strings(node):
+    """Each string in the code, with … for a part that varies. Docstrings are left out."""
+    match node:
+        case ast.Constant(value=str(text)):
+            yield text
+        case ast.FormattedValue(value=ast.Attribute(value=ast.Name(id="contract"), attr=name)):
+            yield str(getattr(contract, name))
+        case ast.FormattedValue():
+            yield "…"
+        case ast.JoinedStr():
+            yield "".join(text for part in node.values for text in strings(part))
+        case ast.Expr(value=ast.Constant()):
+            pass
+        case _:
+            for child in ast.iter_child_nodes(node):
+                yield from strings(child)
 
 
 def test_the_reference_is_what_the_commands_say():
@@ -41,6 +79,57 @@ def test_every_command_line_in_the_docs_parses():
         command = COMMANDS[path]
         _, unused, _ = command.make_parser(typer.Context(command)).parse_args(words)
         assert not unused, line
+
+
+@each_page
+def test_every_make_target_in_a_page_exists(page):
+    targets = re.findall(r"^([\w -]+):(?!=)", (ROOT / "Makefile").read_text(), re.M)
+    named = re.findall(r"(?:`|^|\$ )make ([a-z-]+)(?=`|$| +(?:#|[A-Z]+=))", page.read_text(), re.M)
+    assert set(named) <= set(" ".join(targets).split())
+
+
+@each_page
+def test_every_link_leads_to_a_file_and_a_heading(page):
+    broken = []
+    for link in re.findall(r"\]\((?!https?:)([^)\s]+)\)", prose(page)):
+        name, _, anchor = link.partition("#")
+        target = page.parent / name if name else page
+        if not target.exists() or (anchor and anchor not in anchors(target)):
+            broken.append(link)
+    assert broken == []
+
+
+def test_the_readme_links_to_every_page():
+    readme = PAGES[0].read_text()
+    assert [
+        page.name for page in ROOT.glob("docs/*.md") if f"(docs/{page.name})" not in readme
+    ] == []
+
+
+def test_every_message_of_ours_that_troubleshooting_quotes_is_in_the_source():
+    # Other programs' messages are in tables headed "Message from ...".
+    page = (ROOT / "docs/troubleshooting.md").read_text()
+    rows = "".join(re.findall(r"^\| Message \|.*\n((?:\|.*\n)+)", page, re.M))
+    quotes = re.findall(r"`(.+?)`", " ".join(row.split("|")[1] for row in rows.splitlines()))
+    said = "\n".join(
+        "\n".join(strings(ast.parse(path.read_text())))
+        if path.suffix == ".py"
+        else path.read_text()
+        for path in SOURCE
+    )
+    patterns = {quote: ".+".join(map(re.escape, quote.split("…"))) for quote in quotes}
+    assert len(quotes) > 50
+    assert [quote for quote in quotes if not re.search(patterns[quote], said)] == []
+
+
+def test_pages_messages_and_names_use_no_private_dialect():
+    found = [
+        f"{path.relative_to(ROOT)}:{number}: {word[0]}"
+        for path in (*PAGES, *SOURCE)
+        for number, line in enumerate([path.stem, *path.read_text().splitlines()])
+        if (word := re.search(DIALECT, re.sub(r"_|(?<=[a-z])(?=[A-Z])", " ", line), re.I))
+    ]
+    assert not found, "\n".join(found)
 
 
 def test_the_guides_model_trains_and_passes_check(tmp_path, monkeypatch):

@@ -186,8 +186,8 @@ def test_parquet_keeps_its_types_across_files_with_different_columns(package, ou
     (folder := package / "in").mkdir()
     pq.write_table(table, folder / "1.parquet")
     pq.write_table(table.select(["text"]).append_column("more", [[1, 2]]), folder / "2.parquet")
-    for litter in ("_SUCCESS", ".1.parquet.crc", "README.md"):
-        (folder / litter).write_text("x")
+    for name in ("_SUCCESS", ".1.parquet.crc", "README.md"):
+        (folder / name).write_text("x")
 
     run_here(package, folder, output)
     saved = pq.read_table(output)
