@@ -8,7 +8,7 @@ from functools import partial
 from raydock_runtime import contract
 from raydock_runtime.codes import Code
 from raydock_runtime.findings import Finding
-from raydock_runtime.package.demand import Demand as Demand
+from raydock_runtime.package.demand import Demand
 
 GIB = 2**30
 # Ray counts resources in ten-thousandths, rounding down, so three thirds fit in one.

@@ -2,9 +2,9 @@
 
 import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
-from typing import NoReturn
+from typing import Any, NoReturn
 
 import psutil
 import ray
@@ -15,7 +15,9 @@ from raydock_runtime import contract
 from raydock_runtime.findings import RaydockError
 from raydock_runtime.host.log import log
 from raydock_runtime.host.machine import count_cores, reserve_port
-from raydock_runtime.package.fit import Demand, check_fit
+from raydock_runtime.package.demand import Demand
+from raydock_runtime.package.fit import check_fit
+from raydock_runtime.package.static.source import import_folders
 from raydock_runtime.ray_internals import controller, startup, variables
 from raydock_runtime.ray_internals.fork_server import start_fork_server
 from raydock_runtime.ray_internals.patches import threads
@@ -37,7 +39,7 @@ def run_cluster(plan: ServingPlan, send: Callable[[Message], None]) -> NoReturn:
     package = plan.settings.package
     # Replicas inherit the working folder.
     os.chdir(package)
-    import_path = [str(package), str(package / contract.CODE_DIR)]
+    import_path = list(map(str, import_folders(package)))
     threads_file = plan.scratch / "threads"
     os.environ[variables.THREADS_FILE] = str(threads_file)
     os.environ[variables.REQUEST_TIMEOUT] = str(plan.layout.request_timeout)
@@ -97,6 +99,13 @@ def _share_cores(demands: list[Demand]) -> int | None:
     return share
 
 
+def _say_what_is_not_forked(built: Mapping[str, Mapping[str, Any]]) -> None:
+    for application, deployments in built.items():
+        for name, options in deployments.items():
+            if (options.get("ray_actor_options") or {}).get("runtime_env"):
+                log(f"{name} in application {application} is not forked: it has a runtime_env")
+
+
 def _check_what_was_built(plan: ServingPlan, details: serve_details.Details) -> list[Demand]:
     """Only what Serve has built can tell whether it fits. Reading the code could be wrong."""
     built = controller.built_options(details)
@@ -107,6 +116,8 @@ def _check_what_was_built(plan: ServingPlan, details: serve_details.Details) -> 
         for application, deployments in built.items()
         for name, options in deployments.items()
     ]
+    if plan.settings.fork and not plan.settings.stock_ray:
+        _say_what_is_not_forked(built)
     supply = ray.cluster_resources()
     resources = replace(plan.resources, memory_bytes=int(supply["memory"]))
     report(check_fit(demands, resources, cpu_only=plan.settings.cpu_only))

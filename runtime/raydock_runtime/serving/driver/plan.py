@@ -11,7 +11,8 @@ from raydock_runtime.findings import Finding, RaydockError
 from raydock_runtime.host import machine
 from raydock_runtime.host.log import log
 from raydock_runtime.package import read_package
-from raydock_runtime.package.fit import Demand, Resources, check_fit
+from raydock_runtime.package.demand import Demand
+from raydock_runtime.package.fit import Resources, check_fit
 from raydock_runtime.ray_internals import startup
 from raydock_runtime.serving.driver.serve_config import behind_haproxy, without_gpus
 from raydock_runtime.serving.layout import Layout, lay_out

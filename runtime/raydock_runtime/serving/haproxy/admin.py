@@ -16,7 +16,9 @@ _SESSION = re.compile(r"^(0x\w+): \S+ \S+ fe=(\S+) be=(\S+) srv=(\S+) (.*)", re.
 _UNREAD = re.compile(r"scf=\[[^\]]*wex=[^\]]+\] scb=\[8,")
 
 
-class Request(NamedTuple):
+class Session(NamedTuple):
+    """HAProxy's word for a request under way."""
+
     id: str
     frontend: str
     backend: str
@@ -42,10 +44,10 @@ class Admin:
         backends = csv.DictReader(self.ask("show stat -1 2 -1").splitlines())
         return {backend["# pxname"]: int(backend["qcur"]) for backend in backends}
 
-    def requests(self) -> list[Request]:
+    def requests(self) -> list[Session]:
         """Those under way, oldest first."""
         return [
-            Request(id, frontend, backend, server, unread=bool(_UNREAD.search(rest)))
+            Session(id, frontend, backend, server, unread=bool(_UNREAD.search(rest)))
             for id, frontend, backend, server, rest in _SESSION.findall(self.ask("show sess"))
         ]
 

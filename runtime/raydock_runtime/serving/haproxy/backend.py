@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 
 from raydock_runtime.host.machine import LOOPBACK
-from raydock_runtime.serving.haproxy.admin import Admin, Request
+from raydock_runtime.serving.haproxy.admin import Admin, Session
 from raydock_runtime.serving.health import Admission
 
 # For each replica. It holds every unread response in memory.
@@ -43,7 +43,7 @@ class Backend:
             self._admin.order(f"enable server {self.name}/{server}")
         self._enabled = wanted
 
-    def allow_for_slow_readers(self, requests: Sequence[Request]) -> None:
+    def allow_for_slow_readers(self, requests: Sequence[Session]) -> None:
         """Gives a replica one more slot for each response that its caller is slow to read.
 
         Serve frees a slot when the handler ends, and HAProxy only when the caller has read it all.

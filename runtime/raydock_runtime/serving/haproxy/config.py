@@ -28,11 +28,11 @@ def backend_names(layout: Layout) -> dict[str, str]:
 
 def write_config(layout: Layout, scratch: Path) -> list[Path]:
     backends = backend_names(layout)
-    # Longest first, since the first match wins. Quoting keeps a prefix one word of the map.
+    # Longest first, since the first match wins. Hex keeps a prefix one word of the map.
     by_length = sorted(layout.routes.items(), key=lambda route: -len(route[1]))
     (scratch / "routes.map").write_text(
         "".join(
-            f"{quote(prefix.rstrip('/'), _PATH_CHARACTERS)}/ {backends[name]}\n"
+            f"{(prefix.rstrip('/') + '/').encode().hex().upper()} {backends[name]}\n"
             for name, prefix in by_length
         )
     )
