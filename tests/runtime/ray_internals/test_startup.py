@@ -2,8 +2,11 @@
 
 import httpx
 import psutil
+import pytest
 
 from tests.runtime.harness import eventually, family, serving, write_package
+
+pytestmark = pytest.mark.slow
 
 REPORTER = """
     import os

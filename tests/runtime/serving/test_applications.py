@@ -1,5 +1,6 @@
 """One real runtime in EC2 mode, serving every kind of application at once."""
 
+import re
 import shutil
 import subprocess
 import sys
@@ -14,6 +15,8 @@ from websockets.sync.client import connect
 
 from raydock_runtime.host.machine import free_port
 from tests.runtime.harness import eventually, family, health, serving
+
+pytestmark = pytest.mark.slow
 
 OUR_NAMES = ["settings", "supervisor", "driver", "runtime", "server", "client"]
 NAMES_THAT_RAY_NEEDS = ["secrets", "queue", "yaml", "psutil"]
@@ -75,6 +78,11 @@ def test_a_custom_request_router_is_obeyed_through_serves_proxy(zoo):
     assert "application routed goes through Serve's own proxy" in zoo.log_text()
 
 
+def test_an_ingress_that_multiplexes_is_the_only_other_to_go_through_serves_proxy(zoo):
+    proxied = re.findall(r"application (\w+) goes through Serve's own proxy", zoo.log_text())
+    assert sorted(proxied) == ["multiplexed", "routed"]
+
+
 def test_a_stream_is_not_buffered(zoo):
     with zoo.client.stream("GET", "/v1/api/stream") as response:
         lines = response.iter_lines()
@@ -116,6 +124,9 @@ def test_prints_logs_and_tracebacks_reach_the_output(zoo):
     eventually(lambda: "KeyError: 'raised by the model'" in zoo.log_text())
     assert "printed by the model" in zoo.log_text()
     assert "logged by the model" in zoo.log_text()
+    assert "\n[WARNING] the feature store is in maintenance\n" in zoo.log_text()
+    assert "[NOTICE]   (1) : like HAProxy's\n:job_id:like Ray's" in zoo.log_text()
+    assert zoo.log_text().count(":job_id:") == 1
     assert ":actor_name:" not in zoo.log_text()
 
 

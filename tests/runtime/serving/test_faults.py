@@ -1,10 +1,13 @@
 import os
+import re
 import signal
+from contextlib import suppress
 
 import httpx
 import psutil
 import pytest
 
+from raydock_runtime.host.processes import is_alive
 from tests.runtime.harness import (
     GATED,
     PATIENCE_S,
@@ -15,6 +18,8 @@ from tests.runtime.harness import (
     survivors,
     write_package,
 )
+
+pytestmark = pytest.mark.slow
 
 
 def answerers(runtime, requests=6):
@@ -78,3 +83,71 @@ def test_two_runtimes_run_side_by_side_and_a_killed_one_leaves_nothing(package, 
         one.process.kill()
         eventually(lambda: survivors(processes) == [])
         assert len(answerers(two)) == 1
+
+
+def test_a_killed_replica_is_replaced_and_its_process_pool_ends(package):
+    code = """
+        import os
+        from concurrent.futures import ProcessPoolExecutor
+        from ray import serve
+
+        @serve.deployment(health_check_period_s=0.5)
+        class Pooled:
+            def __init__(self):
+                self.pool = ProcessPoolExecutor(2)
+
+            def __call__(self):
+                return [os.getpid(), self.pool.submit(os.getpid).result()]
+
+        app = Pooled.bind()
+    """
+    with serving(write_package(package, code)) as runtime:
+        replica, child = httpx.get(runtime.url, timeout=PATIENCE_S).json()
+        kill(replica)
+        assert httpx.get(runtime.url, timeout=PATIENCE_S).json()[0] != replica
+        assert not is_alive(child)
+
+
+def test_a_replica_that_blocks_for_good_is_replaced_and_the_log_says_where_it_was(package):
+    code = """
+        import os, threading
+        from ray import serve
+
+        @serve.deployment(health_check_period_s=0.5)
+        class Locked:
+            async def __call__(self, request):
+                if request.method == "POST":
+                    threading.Event().wait()
+                return os.getpid()
+
+        app = Locked.bind()
+    """
+    with serving(write_package(package, code), RAYSERVE_BACKEND_TIMEOUT="1") as runtime:
+
+        def answer():
+            with suppress(httpx.RemoteProtocolError):
+                return (response := httpx.get(runtime.url)).is_success and response.json()
+
+        stuck = eventually(answer)
+        assert httpx.post(runtime.url).status_code == 504
+        assert eventually(answer) != stuck
+    assert re.search(r'is stuck: (.|\n)*deployment.py", line 9 in __call__', runtime.log_text())
+
+
+def test_with_replay_a_request_that_kills_its_replica_runs_twice(package):
+    code = """
+        import os, signal
+        from pathlib import Path
+        from ray import serve
+
+        @serve.deployment(num_replicas=3, ray_actor_options={"num_cpus": 0})
+        def fatal():
+            Path(f"ran-{os.getpid()}").touch()
+            os.kill(os.getpid(), signal.SIGKILL)
+
+        app = fatal.bind()
+    """
+    with serving(write_package(package, code), RAYDOCK_REPLAY="1") as runtime:
+        response = httpx.post(runtime.url, timeout=PATIENCE_S)
+    assert (response.status_code, len(list(package.glob("ran-*")))) == (502, 2)
+    assert "may have run" in response.json()["error"]

@@ -4,6 +4,7 @@ import socket
 from concurrent.futures import ThreadPoolExecutor
 
 import httpx
+import pytest
 
 from tests.runtime.harness import (
     GATED,
@@ -17,6 +18,8 @@ from tests.runtime.harness import (
     survivors,
     write_package,
 )
+
+pytestmark = pytest.mark.slow
 
 SAGEMAKER_KILLS_AFTER_S = 30
 

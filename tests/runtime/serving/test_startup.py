@@ -17,6 +17,8 @@ from tests.runtime.harness import (
     write_package,
 )
 
+pytestmark = pytest.mark.slow
+
 # The count comes from a file, so that only importing the code can tell it.
 WANTS_GPUS = """
     import os
@@ -82,9 +84,12 @@ def test_a_missing_module_ends_the_container_with_its_traceback(package):
         ("{name: Gate}", r"config.yaml:4: warning: .*Gate\b(.|\n)*Gated"),
         (
             "{name: Gated, ray_actor_options: {num_gpus: 1}}",
-            r"Gated needs 1 GPU .*this machine has 0\n.*RAYDOCK_CPU_ONLY=1",
+            r"Gated needs 1 GPU .*this machine has 0.*\n.*RAYDOCK_CPU_ONLY=1",
         ),
-        ("{name: Gated, num_replicas: 5}", r"Gated needs 5 CPUs .*this machine has 4\n.*num_cpus"),
+        (
+            "{name: Gated, num_replicas: 5}",
+            r"Gated needs 5 CPUs .*this machine has 4.*\n.*num_cpus",
+        ),
     ],
 )
 def test_a_mistake_that_reading_finds_is_a_warning_until_ray_confirms_it(
@@ -106,7 +111,7 @@ def test_a_config_with_no_applications_key_is_refused_in_words(package):
 
 def test_a_demand_that_only_the_code_knows_fails_right_after_import(package):
     log = failed_start(write_package(package, WANTS_GPUS, gpus="1"), CUDA_VISIBLE_DEVICES="")
-    assert re.search(r"Hungry needs 1 GPU .*this machine has 0\n.*RAYDOCK_CPU_ONLY=1", log)
+    assert re.search(r"Hungry needs 1 GPU .*this machine has 0.*\n.*RAYDOCK_CPU_ONLY=1", log)
     assert "failed while importing the applications" in log
 
 

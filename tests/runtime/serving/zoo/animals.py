@@ -4,6 +4,7 @@ import asyncio
 import logging
 import os
 import random
+import sys
 import time
 from pathlib import Path
 
@@ -31,6 +32,8 @@ class Plain:
                 time.sleep(0.02)
         if word == "raise":
             print("printed by the model")
+            print("[WARNING] the feature store is in maintenance", file=sys.stderr)
+            print("[NOTICE]   (1) : like HAProxy's\n:job_id:like Ray's")
             logging.getLogger("ray.serve").info("logged by the model")
             raise KeyError("raised by the model")
         return {"seen": self.seen, "size": len(await request.body()), "array": numpy.arange(2)}
