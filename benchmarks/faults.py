@@ -13,6 +13,7 @@ from pathlib import Path
 import aiohttp
 import httpx
 
+from benchmarks import contention, largest_bodies
 from benchmarks.report import markdown
 from benchmarks.servers import APPS, memory_mb
 from raydock.local.launch import Runtime, local_launch, running
@@ -111,7 +112,8 @@ def main() -> None:
 
     kinds = [ANSWERED, REFUSED, NOT_CONNECTED, BROKEN]
     print(markdown(["Fault", "Sent", *kinds, "Lost", "Ran twice"], rows), end="\n\n")
-    print(markdown(["After", "Not 200", "Memory (MB)"], memory))
+    print(markdown(["After", "Not 200", "Memory (MB)"], memory), end="\n\n")
+    print(largest_bodies.table(), contention.table(), sep="\n\n")
 
 
 if __name__ == "__main__":

@@ -124,7 +124,7 @@ def main() -> None:
     options.output.mkdir(parents=True, exist_ok=True)
     (options.output / "samples.json").write_text(json.dumps(samples, indent=1))
     report.draw(samples, options.output / "performance.png")
-    print(report.tables(samples), report.targets(samples), sep="\n\n")
+    print(report.tables(samples))
     print(f"\nThe chart and the samples are in {options.output}.")
 
 

@@ -3,9 +3,8 @@
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from statistics import median
-from typing import NamedTuple
 
-from benchmarks.servers import LITSERVE, RAYDOCK, STOCK, TUNED, UVICORN
+from benchmarks.servers import RAYDOCK, UVICORN
 
 # Each repeat's value, by measure and then by peer.
 Samples = dict[str, dict[str, list[float]]]
@@ -18,7 +17,7 @@ LARGE = "Echo, 5 MB body, 4 connections (req/s)"
 START = "Start to first answer (s)"
 MEMORY = "Memory (MB)"
 PLAIN = "DistilBERT, plain pipeline (req/s)"
-BATCHED = "DistilBERT, sentiment package (req/s)"
+BATCHED = "DistilBERT, sentiment_packed (req/s)"
 ONE_TAGGER = "entities, one tagger (req/s)"
 TWO_TAGGERS = "entities, two taggers (req/s)"
 HELP = "raydock --help (s)"
@@ -26,29 +25,6 @@ CHECK = "raydock check dev (s)"
 IN_PROCESS = "no server"
 
 _CHARTED = (ECHO_32, P99, START, MEMORY, PLAIN, BATCHED)
-
-
-class Target(NamedTuple):
-    measure: str
-    # The measure and peer that Raydock's value is divided by, if any.
-    base: tuple[str, str] | None
-    least: float = 0
-    most: float = float("inf")
-
-
-TARGETS = (
-    Target(ECHO_32, (ECHO_32, STOCK), least=20),
-    Target(ECHO_32, (ECHO_32, TUNED), least=0.95),
-    Target(ECHO_32, (ECHO_32, LITSERVE), least=1),
-    Target(P99, (P99, TUNED), most=1),
-    Target(START, (START, STOCK), most=0.6),
-    Target(MEMORY, (MEMORY, STOCK), most=0.75),
-    Target(PLAIN, (PLAIN, STOCK), least=2),
-    Target(BATCHED, (PLAIN, STOCK), least=8),
-    Target(BATCHED, (BATCHED, IN_PROCESS), least=0.85),
-    Target(HELP, None, most=0.3),
-    Target(CHECK, None, most=3),
-)
 
 
 def tables(samples: Samples) -> str:
@@ -67,20 +43,6 @@ def _table(samples: Samples) -> str:
     peers = list(dict.fromkeys(peer for row in samples.values() for peer in row))
     rows = ([name, *(cell(row.get(peer)) for peer in peers)] for name, row in samples.items())
     return markdown(["Measure", *peers], rows)
-
-
-def targets(samples: Samples) -> str:
-    rows = []
-    for measure, base, least, most in TARGETS:
-        if measure in samples:
-            value, against = median(samples[measure][RAYDOCK]), ""
-            if base:
-                value /= median(samples[base[0]][base[1]])
-                against = base[1] if base[0] == measure else f"plain pipeline on {base[1]}"
-            goal = f"{least:g} or more" if least else f"{most:g} or less"
-            met = "met" if least <= value <= most else "missed"
-            rows.append([measure, against, f"{value:.2f}", goal, met])
-    return markdown(["Measure", "Divided by", "Raydock", "Target", "Result"], rows)
 
 
 def draw(samples: Samples, file: Path) -> None:

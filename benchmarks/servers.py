@@ -5,7 +5,7 @@ import os
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -43,11 +43,15 @@ class Server:
 
 
 @contextmanager
-def server(peer: str, package: Path, body: Any) -> Iterator[Server]:
-    """Serves `package`, or the peer's own form of it, until it has answered `body` once."""
+def server(peer: str, package: Path, body: Any, route: str | None = None) -> Iterator[Server]:
+    """Serves `package`, or the peer's own form of it, once it has answered `body`.
+
+    Without a `route`, Raydock runs in SageMaker mode.
+    """
     adopt_orphans()
     with tempfile.TemporaryDirectory(dir="/tmp") as folder, httpx.Client(timeout=60) as client:
-        launch, path = _launch(peer, package, Path(folder))
+        launch, path = _launch(peer, package, Path(folder), sagemaker=not route)
+        path = route or path
         began = time.monotonic()
         try:
             with running(launch, Path(folder) / "log") as runtime:
@@ -70,6 +74,23 @@ def memory_mb(pid: int) -> float:
     return total / 1e6
 
 
+def serve_run(package: Path, scratch: Path, variables: Mapping[str, str]) -> Launch:
+    """Ray Serve's own command, on loopback. Ray's sockets need a short path for `scratch`."""
+    port = free_port()
+    config = without_gpus(read_package(package).config)
+    config["http_options"] = {**config.get("http_options", {}), "host": LOOPBACK, "port": port}
+    (scratch / "config.yaml").write_text(json.dumps(config))
+    environment = {
+        **isolated_environment(scratch, os.environ),
+        **variables,
+        "PYTHONPATH": str(package),
+        "RAY_TMPDIR": str(scratch),
+    }
+    serve = str(Path(sys.executable).with_name("serve"))
+    command = [sys.executable, serve, "run", "--address=local", str(scratch / "config.yaml")]
+    return Launch(command, environment, port, sagemaker=False)
+
+
 def _answers(client: httpx.Client, url: str, body: Any) -> bool:
     try:
         return client.post(url, json=body).status_code == 200
@@ -77,23 +98,19 @@ def _answers(client: httpx.Client, url: str, body: Any) -> bool:
         return False
 
 
-def _launch(peer: str, package: Path, scratch: Path) -> tuple[Launch, str]:
+def _launch(peer: str, package: Path, scratch: Path, *, sagemaker: bool) -> tuple[Launch, str]:
     variables = {"CUDA_VISIBLE_DEVICES": "", **_OPTIONS.get(peer, {})}
     if peer in (RAYDOCK, RAYDOCK_UNSAFE):
-        launch = local_launch(package, ["serve"], {**variables, "RAYDOCK_CPU_ONLY": "1"})
-        return launch, "/invocations"
+        variables["RAYDOCK_CPU_ONLY"] = "1"
+        return local_launch(package, ["serve"] if sagemaker else [], variables), "/invocations"
+
+    if peer in (STOCK, TUNED):
+        return serve_run(package, scratch, variables), "/"
 
     port = free_port()
     environment = {**isolated_environment(scratch, os.environ), **variables}
     if peer == LITSERVE:
         arguments, path = ["-m", "benchmarks.apps.lit", str(port), package.name], "/predict"
-    elif peer == UVICORN:
-        arguments, path = ["-m", "benchmarks.apps.bare", str(port)], "/"
     else:
-        config = without_gpus(read_package(package).config)
-        config["http_options"] = {"host": LOOPBACK, "port": port}
-        (scratch / "config.yaml").write_text(json.dumps(config))
-        environment |= {"PYTHONPATH": str(package), "RAY_TMPDIR": str(scratch)}
-        serve = str(Path(sys.executable).with_name("serve"))
-        arguments, path = [serve, "run", "--address=local", str(scratch / "config.yaml")], "/"
+        arguments, path = ["-m", "benchmarks.apps.bare", str(port)], "/"
     return Launch([sys.executable, *arguments], environment, port, sagemaker=False), path
