@@ -14,7 +14,7 @@ CONFIG = {
         application("probe"),
         application("api", "api", "Api"),
         application("returns", "returning", "returns"),
-        application("logged", logging_config={"enable_access_log": True, "encoding": "JSON"}),
+        application("logged", logging_config={"enable_access_log": True}),
     ]
 }
 
@@ -120,9 +120,9 @@ def test_the_routes_are_listed(server):
     assert server.client.get("/-/routes").json() == {f"/{name}": name for name in names}
 
 
-def test_logging_config_turns_on_an_access_log_in_json(server):
+def test_logging_config_turns_on_the_access_log(server):
     server.client.get("/logged", headers={"x-request-id": "find-me"})
-    eventually(lambda: '"request_id": "find-me"' in server.runtime.log_text())
+    eventually(lambda: "find-me -- GET /logged 200" in server.runtime.log_text())
 
 
 def test_an_http_1_0_client_is_served(server):

@@ -3,7 +3,6 @@
 import http.client
 from contextlib import nullcontext
 
-import psutil
 import pytest
 from websockets.exceptions import ConnectionClosed
 
@@ -106,5 +105,5 @@ def test_a_replica_that_lets_every_request_time_out_is_replaced(server):
     [stuck] = server.replicas("stuck")
     statuses = [server.send("/stuck", hold=1).lost for _ in range(4)]
     assert statuses[:2] == [timed_out(server)] * 2
-    assert psutil.pid_exists(stuck) == server.differs(serve=True, raydock=False)
-    eventually(lambda: server.send("/stuck").status == 200)
+    answered = eventually(lambda: (call := server.send("/stuck")).lost == 200 and call)
+    assert (answered.pid == stuck) == server.differs(serve=True, raydock=False)

@@ -13,7 +13,7 @@ CONFIG = {
         application("default"),
         application("single", max_ongoing_requests=1),
         application("pair", num_replicas=2, max_ongoing_requests=1),
-        application("fragile", num_replicas=2, max_ongoing_requests=1),
+        application("fragile", num_replicas=2, max_ongoing_requests=1, health_check_period_s=0.5),
         application("bounded", max_ongoing_requests=1, max_queued_requests=2),
         application(
             "polite",
@@ -63,7 +63,9 @@ def test_waiting_requests_run_in_the_order_of_their_arrival(server):
     assert order[-5:] == [call.name for call in calls]
 
 
-def test_a_killed_replica_loses_only_the_request_that_it_was_running(server):
+# Several times, since the order in which its sockets close could lose one more.
+@pytest.mark.parametrize("turn", range(5))
+def test_a_killed_replica_loses_only_the_request_that_it_was_running(server, turn):
     doomed, spared = server.hold("/fragile"), server.hold("/fragile")
     waiting = [server.send("/fragile") for _ in range(58)]
     server.settle()

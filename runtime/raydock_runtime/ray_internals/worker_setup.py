@@ -13,10 +13,11 @@ from raydock_runtime.ray_internals.patches import threads
 
 
 def _patch_serve() -> None:
-    from raydock_runtime.ray_internals.patches import ingress, records
+    from raydock_runtime.ray_internals.patches import ingress, records, sockets
 
     ingress.patch()
     records.patch()
+    sockets.patch()
 
 
 class _PatchingLoader(SourceFileLoader):

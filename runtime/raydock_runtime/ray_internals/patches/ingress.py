@@ -18,14 +18,12 @@ _response: ContextVar[Response | None] = ContextVar("response", default=None)
 _serve_request = replica.Replica._direct_ingress_asgi
 _can_accept = replica.Replica._can_accept_request
 _call_handler = replica.UserCallableWrapper._call_http_entrypoint
-_start_server = replica.start_asgi_http_server
 
 
 def patch() -> None:
     replica.Replica._direct_ingress_asgi = _serve
     replica.Replica._can_accept_request = _accept
     replica.UserCallableWrapper._call_http_entrypoint = _call_paced
-    replica.start_asgi_http_server = _start_unshared_server
     # Serve would raise a short graceful_shutdown_timeout_s by this much.
     deploy_utils.RAY_SERVE_DIRECT_INGRESS_SHUTDOWN_BUFFER_S = 0
 
@@ -91,23 +89,3 @@ def _from_any_thread(receive: Receive) -> Receive:
         return message
 
     return receive_there
-
-
-async def _start_unshared_server(*args: Any, **kwargs: Any) -> Any:
-    """A child that the handler forks would hold these sockets open after the replica's death."""
-    task, server = await _start_server(*args, **kwargs)
-    replica_pid = os.getpid()
-
-    def let_go() -> None:
-        if os.getppid() != replica_pid:
-            return
-        sockets = [s for listener in getattr(server, "servers", ()) for s in listener.sockets]
-        sockets += [c.transport.get_extra_info("socket") for c in server.server_state.connections]
-        # Not closed, or the number could be reused under an object that still holds it.
-        with open(os.devnull) as nothing:  # noqa: PTH123
-            for socket in sockets:
-                if socket and socket.fileno() >= 0:
-                    os.dup2(nothing.fileno(), socket.fileno(), inheritable=False)
-
-    os.register_at_fork(after_in_child=let_go)
-    return task, server
