@@ -4,7 +4,6 @@ import asyncio
 import math
 import os
 import random
-import signal
 import tempfile
 import time
 from collections.abc import Awaitable, Callable, Iterable
@@ -69,9 +68,9 @@ async def mixed_lengths(site: Site) -> list[Answer]:
 
 async def killed_replica(site: Site) -> list[Answer]:
     """The same; 60 requests of 0.2 s at once, and SIGKILL to one replica"""
-    pid = (await site.ask("pair", 0)).pid
-    asyncio.get_running_loop().call_later(0.7, os.kill, pid, signal.SIGKILL)
-    return await site.offer("pair", [0.2] * 60, math.inf)
+    # From inside a handler, so that on both servers the replica has a request when it dies.
+    requests = (site.ask("pair/die" if number == 6 else "pair", 0.2) for number in range(60))
+    return await asyncio.gather(*requests)
 
 
 async def backlog(site: Site) -> list[Answer]:

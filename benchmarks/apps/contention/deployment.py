@@ -1,5 +1,6 @@
 import asyncio
 import os
+import signal
 from collections.abc import AsyncIterator
 
 from ray import serve
@@ -20,6 +21,8 @@ class Work:
         if megabytes := request.query_params.get("megabytes"):
             return StreamingResponse(flood(int(megabytes)))
         await asyncio.sleep(float(request.query_params.get("seconds", 0)))
+        if request.url.path.endswith("/die"):
+            os.kill(os.getpid(), signal.SIGKILL)
         return os.getpid()
 
 
