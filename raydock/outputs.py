@@ -32,3 +32,6 @@ JOB_DEFINITION = "JobDefinition"
 PACKAGES_PREFIX = "packages/"
 ASYNC_PREFIX = "async/"
 JOBS_PREFIX = "jobs/"
+
+# With this context, synthesis makes every role itself, which shows what a user's own would need.
+OWN_ROLES_CONTEXT = "raydock:ownRoles"

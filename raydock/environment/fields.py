@@ -61,6 +61,30 @@ ImageUri = Annotated[
         "a private ECR URI such as 111122223333.dkr.ecr.us-west-2.amazonaws.com/models:v1",
     ),
 ]
+_IAM = r"arn:aws[a-z-]*:iam::"
+RoleArn = Annotated[
+    str,
+    matching(
+        _IAM + r"\d{12}:role(/[\w+=,.@-]+)+",
+        "a role's ARN, such as arn:aws:iam::111122223333:role/models",
+    ),
+]
+PolicyArn = Annotated[
+    str,
+    matching(
+        _IAM + r"(\d{12}|aws):policy(/[\w+=,.@-]+)+",
+        "a policy's ARN, such as arn:aws:iam::111122223333:policy/boundary",
+    ),
+]
+# IAM does not find a key by its alias or its bare ID.
+KeyArn = Annotated[
+    str,
+    matching(
+        r"arn:aws[a-z-]*:kms:[a-z0-9-]+:\d{12}:key/(mrk-)?[0-9a-f-]{32,36}",
+        "a key's ARN, such as arn:aws:kms:us-west-2:111122223333:key/ID; for an alias, "
+        "`aws kms describe-key --key-id alias/NAME` gives it",
+    ),
+]
 TagKey = Annotated[
     str,
     matching(

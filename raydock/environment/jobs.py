@@ -4,7 +4,15 @@ from typing import Self
 
 from pydantic import Field, model_validator
 
-from raydock.environment.fields import ImageUri, S3Prefix, Secrets, Section, Tags, Variables
+from raydock.environment.fields import (
+    ImageUri,
+    RoleArn,
+    S3Prefix,
+    Secrets,
+    Section,
+    Tags,
+    Variables,
+)
 
 
 class Job(Section):
@@ -25,6 +33,10 @@ class Job(Section):
     write: tuple[S3Prefix, ...] = Field((), description="Other S3 prefixes that it may write.")
     env: Variables = Field({}, description="Variables for the job.")
     secrets: Secrets = Field({}, description="Variables filled from Secrets Manager.")
+    role: RoleArn | None = Field(None, description="An existing role for the containers.")
+    instance_role: RoleArn | None = Field(
+        None, description="An existing role for the ECS agent on the job's instances."
+    )
     tags: Tags = Field({}, description="Tags for this job's resources.")
 
     @model_validator(mode="after")

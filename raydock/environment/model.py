@@ -3,10 +3,10 @@
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from raydock import catalog
-from raydock.environment.fields import Name, Section, Tags, Text, matching
+from raydock.environment.fields import KeyArn, Name, PolicyArn, Section, Tags, Text, matching
 from raydock.environment.jobs import Job
 from raydock.environment.services import Ec2Service, SageMakerService, Service
 from raydock_images import VariantTag
@@ -21,6 +21,7 @@ ZoneId = Annotated[str, matching(r"[a-z]+\d+-az[1-8]", "a zone's ID, such as usw
 Email = Annotated[str, matching(r"[\w.+'-]+@[\w-]+(\.[\w-]+)+", "an email address")]
 VpcId = Annotated[str, matching(r"vpc-[0-9a-f]{8,17}", "a VPC's ID, such as vpc-0abc1234")]
 SubnetId = Annotated[str, matching(r"subnet-[0-9a-f]{8,17}", "an ID such as subnet-0abc1234")]
+GroupId = Annotated[str, matching(r"sg-[0-9a-f]{8,17}", "an ID such as sg-0abc1234")]
 
 
 class Vpc(Section):
@@ -30,6 +31,9 @@ class Vpc(Section):
     subnets: tuple[SubnetId, ...] = Field(
         min_length=1,
         description="Subnets with a way out, one per zone. A load balancer needs two.",
+    )
+    endpoint_security_groups: tuple[GroupId, ...] = Field(
+        (), max_length=5, description="For endpoints with `in_vpc`. Default: a new one for each."
     )
 
 
@@ -51,8 +55,24 @@ class EnvironmentFile(Section):
     log_retention_days: Literal[1, 3, 5, 7, 14, 30, 60, 90, 180, 365, 731, 1827, 3653] = Field(
         30, description="How long CloudWatch keeps the containers' logs."
     )
+    request_retention_days: int | None = Field(
+        30,
+        ge=1,
+        le=36500,
+        strict=True,
+        description="How long the bucket keeps async and captured requests and answers, or "
+        "`null` to keep them.",
+    )
+    kms_key: KeyArn | None = Field(
+        None, description="The ARN of your key, for the bucket, logs, topic and disks."
+    )
+    permissions_boundary: PolicyArn | None = Field(
+        None, description="The ARN of a policy that limits every role that Raydock makes."
+    )
     alarm_emails: tuple[Email, ...] = Field((), description="Who is told of alarms.")
-    vpc: Vpc | None = Field(None, description="A VPC for hosts and jobs, instead of a new one.")
+    vpc: Vpc | None = Field(
+        None, description="An existing VPC, for hosts, jobs and endpoints with `in_vpc`."
+    )
     zones: tuple[ZoneId, ...] | None = Field(
         None, min_length=1, description="Zone IDs for a new VPC. Default: all of the region's."
     )
@@ -66,6 +86,14 @@ class EnvironmentFile(Section):
                     raise ValueError(f"the {kind} {name} has the name of {owner}; rename it")
                 taken[name.lower()] = f"the {kind} {name}"
         return self
+
+    @field_validator("kms_key")
+    @classmethod
+    def _keep_the_key_in_the_region(cls, arn: str | None, info: ValidationInfo) -> str | None:
+        region = info.data.get("region")
+        if arn and region and (its := arn.split(":")[3]) != region:
+            raise ValueError(f"the key is in {its}, and AWS needs one in {region}")
+        return arn
 
 
 class Environment(EnvironmentFile):

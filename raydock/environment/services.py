@@ -8,6 +8,7 @@ from pydantic import BeforeValidator, Field, model_validator
 from raydock.environment.fields import (
     S3_URI,
     ImageUri,
+    RoleArn,
     S3Prefix,
     Secrets,
     Section,
@@ -80,6 +81,7 @@ class _Service(Section):
         None, description="The ARN of the repository that code/requirements.txt installs from."
     )
     read: tuple[S3Prefix, ...] = Field((), description="Other S3 prefixes that it may read.")
+    role: RoleArn | None = Field(None, description="An existing role, which is used as it is.")
     tags: Tags = Field({}, description="Tags for its resources, over the environment's.")
     startup_timeout: int = Field(
         900, ge=120, le=3600, description="Seconds from the container's start to healthy."
@@ -117,6 +119,29 @@ class SageMakerService(_Service):
         description="Seconds of average latency that raise an alarm and roll an update back. "
         "By default 30, or 3000 for async.",
     )
+    in_vpc: bool | None = Field(None, description="Put the container in the environment's `vpc`.")
+    network_isolation: bool = Field(
+        False, description="Give the container no network and no AWS credentials."
+    )
+    capture_percent: int | None = Field(
+        None,
+        ge=0,
+        le=100,
+        strict=True,
+        description="The share of requests and answers that is saved to the bucket.",
+    )
+    kms_with_local_disk: bool = Field(
+        False, description="Name `kms_key` to SageMaker even on a type with a local disk."
+    )
+
+    @model_validator(mode="after")
+    def _capture_only_in_real_time(self) -> Self:
+        if self.capture_percent and self.mode == "async":
+            raise ValueError(
+                "an async endpoint already keeps each request and answer in the bucket; "
+                "remove capture_percent"
+            )
+        return self
 
     @model_validator(mode="after")
     def _let_only_async_reach_zero(self) -> Self:

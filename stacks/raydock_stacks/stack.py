@@ -7,6 +7,7 @@ from constructs import Construct
 
 from raydock import outputs
 from raydock.environment import Environment
+from raydock_stacks.boundary import apply_boundary
 
 
 class EnvironmentStack(cdk.Stack):
@@ -29,6 +30,7 @@ class EnvironmentStack(cdk.Stack):
         )
         for key, value in tags.items():
             cdk.Tags.of(self).add(key, value)
+        apply_boundary(self, environment)
 
     def output(self, key: str, value: str) -> None:
         cdk.CfnOutput(self, f"{key}Output", key=key, value=value)

@@ -13,12 +13,14 @@ from raydock.environment.model import FOUNDATION, IMAGES
 from raydock_stacks.findings import accept
 from raydock_stacks.shared.images import published_variants
 from raydock_stacks.stack import EnvironmentStack
+from raydock_stacks.workload.encryption import environment_key
 from raydock_stacks.workload.log_group import new_log_group
 
 
 class FoundationStack(EnvironmentStack):
     def __init__(self, scope: Construct, environment: Environment) -> None:
         super().__init__(scope, environment, FOUNDATION)
+        self._key = environment_key(self, environment)
         self.bucket = self._bucket(retain=environment.retain_data)
         self.alarm_topic = self._alarm_topic(environment.alarm_emails)
         # A failed first deploy rolls its own stack back, and would take its log with it.
@@ -36,7 +38,10 @@ class FoundationStack(EnvironmentStack):
         bucket = s3.Bucket(
             self,
             "Bucket",
-            encryption=s3.BucketEncryption.S3_MANAGED,
+            encryption=s3.BucketEncryption.KMS if self._key else s3.BucketEncryption.S3_MANAGED,
+            encryption_key=self._key,
+            # Otherwise each object that is read or written is a billed call to KMS.
+            bucket_key_enabled=True if self._key else None,
             block_public_access=s3.BlockPublicAccess.BLOCK_ALL,
             enforce_ssl=True,
             versioned=True,
@@ -53,7 +58,7 @@ class FoundationStack(EnvironmentStack):
         return bucket
 
     def _alarm_topic(self, emails: tuple[str, ...]) -> sns.Topic:
-        topic = sns.Topic(self, "Alarms", enforce_ssl=True)
+        topic = sns.Topic(self, "Alarms", enforce_ssl=True, master_key=self._key)
         # The TLS policy replaces the default one, which is what let alarms publish.
         topic.add_to_resource_policy(
             iam.PolicyStatement(

@@ -14,6 +14,7 @@ def new_log_group(scope: Construct, environment: Environment, name: str) -> logs
         scope,
         "LogGroup",
         log_group_name=group_name,
+        kms_key_id=environment.kms_key,
         retention_in_days=environment.log_retention_days,
     )
     # Kept, its fixed name would collide with the next deploy's.
