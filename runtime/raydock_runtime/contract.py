@@ -2,6 +2,7 @@
 
 MODEL_DIR = "/opt/ml/model"
 CONFIG_FILE = "config.yaml"
+LLM_FILE = "llm.yaml"
 CODE_DIR = "code"
 REQUIREMENTS_FILE = "code/requirements.txt"
 
@@ -9,6 +10,8 @@ SAGEMAKER_ARGUMENT = "serve"
 SAGEMAKER_PORT = 8080
 SAGEMAKER_HEALTH_PATH = "/ping"
 SAGEMAKER_INVOKE_PATH = "/invocations"
+# Where SageMaker sends the requests of OpenAI clients.
+CHAT_PATH = "/v1/chat/completions"
 EC2_PORT = 8000
 EC2_HEALTH_PATH = "/-/healthz"
 
@@ -36,5 +39,6 @@ FORK_WORKERS = "RAYDOCK_FORK_WORKERS"
 STOCK_RAY = "RAYDOCK_STOCK_RAY"
 ACCESS_LOG = "RAYDOCK_ACCESS_LOG"
 METRICS_PORT = "RAYDOCK_METRICS_PORT"
+WEIGHTS = "RAYDOCK_WEIGHTS"
 # RAYDOCK_SECRET_HF_TOKEN=prod/huggingface puts that secret's value in HF_TOKEN.
 SECRET_PREFIX = "RAYDOCK_SECRET_"

@@ -1,5 +1,6 @@
 """job.yaml: what to ask of which model."""
 
+import os
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -13,6 +14,7 @@ from raydock_runtime.documents.document import Document, read_document
 from raydock_runtime.documents.spelling import nearest
 from raydock_runtime.documents.validation import validate
 from raydock_runtime.findings import RaydockError
+from raydock_runtime.llm.settings import LONGEST_THAT_FITS, ModelSettings, NonEmpty
 
 JOB_FILE = "job.yaml"
 
@@ -29,7 +31,6 @@ def _function_reference(text: str) -> str:
 FunctionReference = Annotated[str, AfterValidator(_function_reference)]
 Count = Annotated[int, Field(ge=1)]
 Seconds = Annotated[float, Field(gt=0, allow_inf_nan=False)]
-NonEmpty = Annotated[str, Field(min_length=1)]
 
 
 class Sampling(BaseModel):
@@ -81,15 +82,10 @@ class PlacementGroup(BaseModel):
     strategy: Literal["PACK", "STRICT_PACK", "SPREAD", "STRICT_SPREAD"] | None = None
 
 
-class JobSpec(BaseModel):
+class JobSpec(ModelSettings):
     """docs/batch.md describes each key."""
 
-    model_config = ConfigDict(frozen=True, extra="forbid")
-
-    model: NonEmpty
     engine: EngineName = "vllm"
-    engine_kwargs: dict[str, Any] = {}
-    lora: NonEmpty | None = None
     accelerator_type: NonEmpty | None = None
     placement_group_config: PlacementGroup | None = None
     url: HttpUrl | None = None
@@ -102,10 +98,9 @@ class JobSpec(BaseModel):
     preprocess: FunctionReference | None = None
     postprocess: FunctionReference | None = None
     sampling_params: Sampling = Sampling()
-    chat_template_kwargs: dict[str, Any] = {}
     output_column: NonEmpty = "generated_text"
     error_column: NonEmpty = "error"
-    extra_columns: dict[NonEmpty, ColumnType] = {}
+    extra_columns: dict[NonEmpty, ColumnType] = Field({})
 
     batch_size: Count = 16
     concurrency: Count | None = None
@@ -140,11 +135,12 @@ class JobSpec(BaseModel):
                 f"the {self.engine} engine has no sampling parameter {min(unsupported)}. "
                 "Remove it, or use another engine."
             )
-        for key in ("tensor_parallel_size", "pipeline_parallel_size", "max_model_len"):
-            value = self.engine_kwargs.get(key, 1)
-            if type(value) is not int or value < 1:
-                raise ValueError(f"{key} cannot be {value!r}. Give a whole number above 0.")
-        if self.sampling_params.max_tokens >= self.engine_kwargs.get("max_model_len", 2**63):
+        window = self.engine_kwargs.get("max_model_len", 2**63)
+        if window < 0 and self.engine != "vllm":
+            raise ValueError(
+                f"the {self.engine} engine cannot choose max_model_len. Give a number."
+            )
+        if 0 < window <= self.sampling_params.max_tokens:
             raise ValueError(
                 f"max_tokens ({self.sampling_params.max_tokens}) leaves no room for a prompt "
                 "within max_model_len. Lower it under sampling_params, or raise max_model_len."
@@ -160,12 +156,10 @@ class JobSpec(BaseModel):
         """The GPUs without which a replica cannot start."""
         if self.engine != "vllm":
             return 0
-        sizes = ("tensor_parallel_size", "pipeline_parallel_size")
-        tensor, pipeline = (self.engine_kwargs.get(size, 1) for size in sizes)
         placement = self.placement_group_config or PlacementGroup()
         if placement.bundles:
             return sum(bundle.get("GPU", 0) for bundle in placement.bundles)
-        return float(tensor * pipeline * (placement.bundle_per_worker or {"GPU": 1}).get("GPU", 0))
+        return float(self.gpus * (placement.bundle_per_worker or {"GPU": 1}).get("GPU", 0))
 
 
 def read_job_file(package: Path) -> Document:
@@ -198,21 +192,14 @@ def _for_engine(data: Mapping[str, Any], engine: str) -> dict[str, Any]:
     """One engine's arguments and hardware mean nothing to another, the model's window apart."""
     own = ("accelerator_type", "placement_group_config", "concurrency")
     given = data.get("engine_kwargs")
-    kwargs = given.items() if isinstance(given, dict) else ()
+    window = given.get("max_model_len") if isinstance(given, dict) else None
+    chosen = window not in (None, "auto", LONGEST_THAT_FITS)
     return {key: value for key, value in data.items() if key not in own} | {
         "engine": engine,
-        "engine_kwargs": {key: value for key, value in kwargs if key == "max_model_len"},
+        "engine_kwargs": {"max_model_len": window} if chosen else {},
     }
 
 
 def with_local_paths(spec: JobSpec, package: Path) -> JobSpec:
-    """Makes `model` and `lora` absolute where they name folders, since replicas start elsewhere."""
-    names = {} if spec.engine == "http" else {"model": spec.model, "lora": spec.lora}
-    found = {
-        key: str(folder.resolve())
-        for key, name in names.items()
-        if name
-        for folder in (Path(name), package / name)
-        if folder.is_dir()
-    }
-    return spec.model_copy(update=found)
+    """A server's name for its model is never a folder here."""
+    return spec if spec.engine == "http" else spec.with_local_paths(package, os.environ)

@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 from raydock_runtime import contract
 from raydock_runtime.findings import Finding
 from raydock_runtime.host.machine import LOOPBACK
+from raydock_runtime.llm.builders import is_ray_llm
 from raydock_runtime.serving.settings import LONGEST_TIMEOUT_S, Settings
 
 _Value = TypeVar("_Value")
@@ -32,6 +33,12 @@ class Layout:
     @property
     def upload_timeout(self) -> float:
         return min(self.request_timeout, _UPLOAD_TIMEOUT_S)
+
+    @property
+    def chat_route(self) -> str:
+        """Where OpenAI clients of SageMaker go: to the application that /invocations goes to."""
+        prefixes = _prefixes_of(self.invocation_route, self.routes)
+        return max(prefixes, key=len, default="").rstrip("/") + contract.CHAT_PATH
 
     @property
     def url(self) -> str:
@@ -72,10 +79,8 @@ def lay_out(
         for application in config["applications"]
         if (prefix := application.get("route_prefix", "/")) is not None
     }
-    only = next(iter(routes.values())) if len(routes) == 1 else ""
-    # Without the last slash, a FastAPI ingress would answer with a redirect.
-    route = settings.route or f"{only.rstrip('/')}/"
-    if settings.sagemaker and not _is_routed(route, routes):
+    route = settings.route or _default_route(config, routes)
+    if settings.sagemaker and not _prefixes_of(route, routes):
         findings.append(
             Finding(
                 "error" if settings.route else "warning",
@@ -97,14 +102,23 @@ def lay_out(
     return layout, findings
 
 
+def _default_route(config: Mapping[str, Any], routes: Mapping[str, str]) -> str:
+    if len(routes) != 1:
+        return "/"
+    [(name, prefix)] = routes.items()
+    application = next(a for a in config["applications"] if a.get("name", "default") == name)
+    # Without the last slash, a FastAPI ingress would answer with a redirect.
+    return prefix.rstrip("/") + (contract.CHAT_PATH if is_ray_llm(application) else "/")
+
+
 def _seconds(value: float | str | None, default: float) -> float:
     """Serve's schema takes a number as text too, and zero or less as not set."""
     seconds = float(value or 0)
     return min(seconds, LONGEST_TIMEOUT_S) if seconds > 0 else default
 
 
-def _is_routed(route: str, routes: Mapping[str, str]) -> bool:
-    return any(f"{route}/".startswith(f"{prefix.rstrip('/')}/") for prefix in routes.values())
+def _prefixes_of(route: str, routes: Mapping[str, str]) -> list[str]:
+    return [p for p in routes.values() if f"{route}/".startswith(f"{p.rstrip('/')}/")]
 
 
 def _refusals(config: Mapping[str, Any], options: Mapping[str, Any]) -> list[Finding]:

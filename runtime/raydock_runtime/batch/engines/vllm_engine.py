@@ -39,7 +39,7 @@ class VllmEngine(BatchEngine):
         adapters, self._adapter = _adapter_source(spec.lora)
         config = vLLMEngineProcessorConfig(
             model_source=spec.model,
-            engine_kwargs={"enable_lora": bool(spec.lora), **spec.engine_kwargs},
+            engine_kwargs=spec.vllm_kwargs,
             accelerator_type=spec.accelerator_type,
             placement_group_config=placement and placement.model_dump(exclude_none=True),
             dynamic_lora_loading_path=adapters,

@@ -67,6 +67,7 @@ def variables(layout: Layout, settings: Settings, scratch: Path, open_files: int
         "PLACEHOLDER_SOCKET": scratch / PLACEHOLDER_SOCKET,
         "HEALTH_PATH": settings.health_path,
         "INVOCATION_ROUTE": quote(layout.invocation_route, _PATH_CHARACTERS),
+        "CHAT_ROUTE": quote(layout.chat_route, _PATH_CHARACTERS),
         "ROUTES_MAP": scratch / "routes.map",
         "ROUTES_JSON": scratch / "routes.json",
         "TIMED_OUT_FILE": scratch / "504.http",

@@ -75,6 +75,15 @@ def test_custom_attributes_pick_the_route(start, attributes, path):
     assert (reply["path"], reply["port"]) == (path, site.replicas[path[:2]].server_port)
 
 
+@pytest.mark.parametrize("prefix", ["/", "/llm"])
+def test_sagemaker_mode_takes_openai_chats_below_the_applications_prefix(start, prefix):
+    site = start(["serve"], prefixes=[prefix])
+    reply = site.client.post("/v1/chat/completions").json()
+    assert reply["path"] == f"{prefix.rstrip('/')}/v1/chat/completions"
+    assert site.client.get("/v1/chat/completions").status_code == 405
+    assert site.client.post("/v1/completions").status_code == 404
+
+
 def test_sagemaker_mode_reaches_application_routes_only(start):
     site = start(["serve"])
     routes = {"/-/routes": 404, "/-/healthz": 404, "/%2d/routes": 400, "/a/../b": 400, "x": 400}

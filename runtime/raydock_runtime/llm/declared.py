@@ -1,0 +1,35 @@
+"""A model's settings, with the place in a file where they were written."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from raydock_runtime.codes import Code
+from raydock_runtime.documents.document import Document, Location
+from raydock_runtime.findings import Finding, Severity
+from raydock_runtime.llm.settings import ModelSettings
+
+
+@dataclass(frozen=True)
+class DeclaredModel:
+    settings: ModelSettings
+    document: Document
+    # The mapping that holds `engine_kwargs`, and the key that names the model.
+    at: Location = ()
+    model_at: Location = ("model",)
+
+    def finding(
+        self,
+        code: Code,
+        keys: Sequence[Any],
+        message: str,
+        remedy: str = "",
+        *,
+        severity: Severity = "error",
+    ) -> Finding:
+        """At `keys`, such as ("engine_kwargs", "dtype"), or at the model if they are not there."""
+        place = (*self.at, *keys)
+        unwritten = self.document.line(place) == self.document.line(self.at)
+        if unwritten or tuple(keys) == ("model",):
+            place = self.model_at
+        return self.document.finding(code, place, message, remedy, severity=severity)
