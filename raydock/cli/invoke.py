@@ -1,4 +1,3 @@
-import sys
 from functools import partial
 
 import typer
@@ -15,19 +14,21 @@ def invoke(
     route: options.Route = None,
     stream: options.Stream = False,
     timeout: options.Timeout = None,
+    chat: options.Message = None,
+    model: options.Model = None,
+    max_tokens: options.MaxTokens = None,
 ) -> None:
     """Send one request to a URL or a deployed service.
 
-    The answer goes to standard output, byte for byte. For an asynchronous endpoint, the body
-    goes through the environment's bucket and the command waits for the answer. A model's error
-    is shown with the command that reads its logs, and the exit status is 1.
+    The answer goes to standard output, byte for byte, except that a terminal is not sent control
+    characters. With --chat, the answer's text is printed as it arrives. For an asynchronous
+    endpoint, the body goes through the environment's bucket and the command waits for the answer.
+    A model's error is shown with the command that reads its logs, and the exit status is 1.
     """
-    from raydock.client.exchange import ask
+    from raydock.client.printing import print_answer, print_chat
     from raydock.client.targets import resolve
 
-    show = partial(typer.echo, err=True)
-    where, request = resolve(target, body, env, stream=stream, show=show)
+    what = options.body_or_chat(body, chat, model, max_tokens)
+    where, request = resolve(target, what, env, stream=stream, show=partial(typer.echo, err=True))
     request = request.with_options(content_type, accept, route)
-    ask(where, request, partial(typer.echo, nl=False), timeout)
-    if sys.stdout.isatty():
-        typer.echo()
+    (print_chat if request.chat else print_answer)(where, request, timeout)

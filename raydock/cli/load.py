@@ -1,5 +1,5 @@
 import json
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -31,21 +31,27 @@ def load(
     stream: options.Stream = False,
     timeout: options.Timeout = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print the report as JSON.")] = False,
+    chat: options.Message = None,
+    model: options.Model = None,
+    max_tokens: options.MaxTokens = None,
 ) -> None:
     """Measure throughput, latency and errors under load.
 
     Each caller sends its next request when its last is answered, and none is retried.
-    Throughput and latency count good answers only. Ctrl-C stops early and still reports. The
-    exit status is 1 if any request failed.
+    Throughput and latency count good answers only. Answers in OpenAI's format also give the time
+    to the first token, and tokens a second. Ctrl-C stops early and still reports. The exit status
+    is 1 if any request failed.
     """
     from rich.console import Console
     from rich.progress import MofNCompleteColumn, Progress
 
     from raydock.client.load import measure, tally_by
     from raydock.client.targets import resolve
+    from raydock.client.terminal import printable
 
     group = tally_by(tally) if tally else None
-    where, request = resolve(target, body, env, stream=stream)
+    what = options.body_or_chat(body, chat, model, max_tokens)
+    where, request = resolve(target, what, env, stream=stream)
     console = Console(stderr=True)
     columns = (*Progress.get_default_columns(), MofNCompleteColumn())
     with Progress(
@@ -61,7 +67,7 @@ def load(
             tally=group,
             advance=lambda: bar.advance(task),
         )
-    typer.echo(json.dumps(measured.summary()) if as_json else _report(measured, tally))
+    typer.echo(json.dumps(measured.summary()) if as_json else printable(_report(measured, tally)))
     if measured.errors:
         raise typer.Exit(1)
 
@@ -73,7 +79,12 @@ def _report(measured: "Measurement", tally: str | None) -> str:
         f"Throughput  {summary['per_second']:,.1f} requests/s",
     ]
     if latency := summary["latency_ms"]:
-        lines.append("Latency     " + "  ".join(f"{n} {ms:,.1f} ms" for n, ms in latency.items()))
+        lines.append(f"Latency     {_times(latency)}")
+    if first := summary["first_token_ms"]:
+        whole = "" if measured.tokens.streamed else "  (not streamed, so it came with the last)"
+        lines.append(f"First token {_times(first)}{whole}")
+    if tokens := summary["tokens"]:
+        lines.append(f"Tokens      {_rates(tokens)}")
     if measured.tally:
         lines.append(f"\nAnswers by {tally}")
         for value, count in measured.tally.most_common(TALLY_ROWS):
@@ -84,3 +95,18 @@ def _report(measured: "Measurement", tally: str | None) -> str:
     for kind, count in measured.errors.most_common():
         lines.append(f"\n{count:,} failed ({kind}). The first:\n{measured.first_errors[kind]}")
     return "\n".join(lines)
+
+
+def _times(milliseconds: dict[str, float]) -> str:
+    return "  ".join(f"{name} {ms:,.1f} ms" for name, ms in milliseconds.items())
+
+
+def _rates(tokens: dict[str, Any]) -> str:
+    parts = []
+    if tokens["output"]:
+        each = tokens["output_per_second_per_request"]
+        parts.append(f"{tokens['output_per_second']:,.1f}/s out, {each:,.1f}/s for each request")
+    if tokens["input"]:
+        parts.append(f"{tokens['input_per_second']:,.1f}/s in")
+    guess = "  (events were counted, as the stream had no usage)" if tokens["estimated"] else ""
+    return ", ".join(parts) + guess

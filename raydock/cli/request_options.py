@@ -1,8 +1,13 @@
 """The arguments and options that `invoke` and `load` share."""
 
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
+
+from raydock_runtime.findings import RaydockError
+
+if TYPE_CHECKING:
+    from raydock.client.request import Chat
 
 UrlOrService = Annotated[str, Argument(help="A URL, or the name of a service in the environment.")]
 Body = Annotated[
@@ -24,5 +29,35 @@ Stream = Annotated[
 ]
 Timeout = Annotated[
     float | None,
-    Option(min=0.001, help="Seconds to wait for a whole answer. Default: as long as it takes."),
+    Option(min=0.001, help="Seconds to wait for a whole answer. Default: the server's own limit."),
 ]
+Message = Annotated[
+    str | None,
+    Option("--chat", help="Send this message to an LLM, by OpenAI's chat API, in place of a body."),
+]
+Model = Annotated[
+    str | None, Option(help="With --chat: the model or LoRA adapter. Default: the server's own.")
+]
+MaxTokens = Annotated[
+    int | None, Option(min=1, help="With --chat: the most tokens that the answer may have.")
+]
+
+
+def body_or_chat(
+    body: str | None, message: str | None, model: str | None, max_tokens: int | None
+) -> "str | Chat | None":
+    from raydock.client.request import Chat
+
+    if message is None:
+        if model is not None or max_tokens is not None:
+            raise RaydockError(
+                "--model and --max-tokens go with --chat",
+                'Add --chat "Hello", or put "model" and "max_tokens" in the body.',
+            )
+        return body
+    if body is not None:
+        raise RaydockError(
+            f"there is both a --chat message and a body, {body[:80]!r}",
+            'Give one of them. A message of several words needs quotes: --chat "Hello there".',
+        )
+    return Chat(message, model, max_tokens)

@@ -6,6 +6,7 @@ from contextlib import AbstractAsyncContextManager
 from typing import Protocol
 
 from raydock.client.request import Request
+from raydock.client.terminal import printable
 from raydock_runtime.findings import RaydockError
 
 # Sends one request, and yields the answer as it arrives.
@@ -13,6 +14,10 @@ Send = Callable[[Request], AsyncIterator[bytes]]
 
 
 class Target(Protocol):
+    @property
+    def logs(self) -> str | None:
+        """The command that reads the model's log."""
+
     def connect(self, connections: int) -> AbstractAsyncContextManager[Send]: ...
 
 
@@ -20,7 +25,8 @@ class RequestError(RaydockError):
     """A request that got no good answer. Failures with the same `kind` are counted together."""
 
     def __init__(self, message: str, remedy: str = "", *, kind: str = "error") -> None:
-        super().__init__(message, remedy)
+        # The message may quote a server.
+        super().__init__(printable(message), remedy)
         self.kind = kind
 
 

@@ -7,7 +7,7 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import jmespath
@@ -15,6 +15,8 @@ from jmespath.exceptions import JMESPathError
 
 from raydock.client.exchange import RequestError, Send, Target, exchange
 from raydock.client.request import Request
+from raydock.client.sagemaker import AsyncEndpoint
+from raydock.client.tokens import TimedAnswer, Tokens
 from raydock_runtime.findings import RaydockError
 
 PERCENTILES = {"p50": 50, "p90": 90, "p99": 99, "max": 100}
@@ -31,27 +33,34 @@ class Measurement:
     errors: Counter[str] = field(default_factory=Counter)
     first_errors: dict[str, RequestError] = field(default_factory=dict)
     tally: Counter[str] = field(default_factory=Counter)
+    tokens: Tokens = field(default_factory=Tokens)
 
     @property
     def sent(self) -> int:
         return len(self.latencies) + self.errors.total()
 
     def summary(self) -> dict[str, Any]:
-        ordered = sorted(self.latencies)
         return {
             "version": 1,
             "requests": self.sent,
-            "succeeded": len(ordered),
+            "succeeded": len(self.latencies),
             "seconds": self.seconds,
-            "per_second": len(ordered) / self.seconds if ordered else 0,
-            "latency_ms": {
-                name: 1000 * ordered[math.ceil(len(ordered) * rank / 100) - 1]
-                for name, rank in PERCENTILES.items()
-                if ordered
-            },
+            "per_second": len(self.latencies) / self.seconds if self.latencies else 0,
+            "latency_ms": _percentiles(self.latencies),
+            "first_token_ms": _percentiles(self.tokens.first),
+            "tokens": self.tokens.summary(self.seconds),
             "errors": dict(self.errors.most_common()),
             "tally": dict(self.tally.most_common()),
         }
+
+
+def _percentiles(seconds: list[float]) -> dict[str, float]:
+    ordered = sorted(seconds)
+    return {
+        name: 1000 * ordered[math.ceil(len(ordered) * rank / 100) - 1]
+        for name, rank in PERCENTILES.items()
+        if ordered
+    }
 
 
 def tally_by(expression: str) -> Grouping:
@@ -84,20 +93,23 @@ def measure(
 ) -> Measurement:
     """Keeps `concurrency` requests in flight. Ctrl-C ends it early, with what it has so far."""
     measured = Measurement()
+    if isinstance(target, AsyncEndpoint):
+        target = replace(target, retry=False)
 
     async def caller(send: Send, turns: Iterator[int], began: float) -> None:
         for _ in turns:
-            answer: list[bytes] = []
-            sent = time.perf_counter()
+            answer = TimedAnswer()
             try:
-                await exchange(send, request, answer.append, timeout)
+                await exchange(send, request, answer.feed, timeout)
+                answer.close(target.logs, chat=request.chat)
             except RequestError as error:
                 measured.errors[error.kind] += 1
                 measured.first_errors.setdefault(error.kind, error)
             else:
-                measured.latencies.append(time.perf_counter() - sent)
+                measured.latencies.append(answer.latency)
+                measured.tokens.add(answer)
                 if tally:
-                    measured.tally[tally(b"".join(answer))] += 1
+                    measured.tally[tally(b"".join(answer.chunks))] += 1
             measured.seconds = time.perf_counter() - began
             advance()
 

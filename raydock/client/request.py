@@ -3,7 +3,7 @@
 import json
 import mimetypes
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import BinaryIO
 
@@ -11,6 +11,7 @@ from raydock_runtime.findings import RaydockError
 
 JSON = "application/json"
 CUSTOM_ATTRIBUTES = "X-Amzn-SageMaker-Custom-Attributes"
+CHAT_ROUTE = "/v1/chat/completions"
 SAMPLE_STEM = "sample_request"
 # The most that any target takes: an asynchronous endpoint's limit.
 MAX_BODY_BYTES = 1 << 30
@@ -33,6 +34,8 @@ class Request:
     content_type: str = JSON
     accept: str = JSON
     route: str | None = None
+    # Only a chat completion is a good answer to it.
+    chat: bool = False
 
     def __post_init__(self) -> None:
         for value in (self.content_type, self.accept, self.route or ""):
@@ -47,11 +50,36 @@ class Request:
     def with_options(
         self, content_type: str | None, accept: str | None, route: str | None
     ) -> "Request":
-        return Request(self.body, content_type or self.content_type, accept or self.accept, route)
+        return replace(
+            self,
+            content_type=content_type or self.content_type,
+            accept=accept or self.accept,
+            route=self.route if route is None else route,
+        )
 
     @property
     def custom_attributes(self) -> str | None:
         return self.route and f"route={self.route}"
+
+
+@dataclass(frozen=True)
+class Chat:
+    """One message to a model that speaks OpenAI's API."""
+
+    message: str
+    model: str | None = None
+    max_tokens: int | None = None
+
+    def request(self, route: str | None, *, stream: bool) -> Request:
+        body = {
+            "messages": [{"role": "user", "content": self.message}],
+            "model": self.model,
+            "max_tokens": self.max_tokens,
+            "stream": stream,
+            "stream_options": {"include_usage": True} if stream else None,
+        }
+        given = {key: value for key, value in body.items() if value is not None}
+        return Request(json.dumps(given).encode(), route=route, chat=True)
 
 
 def from_argument(argument: str) -> Request:

@@ -2,6 +2,7 @@
 
 import asyncio
 import threading
+import time
 import uuid
 from collections.abc import AsyncIterator, Callable
 from concurrent.futures import Future
@@ -12,7 +13,12 @@ from typing import Any
 
 import boto3
 from botocore.config import Config
-from botocore.exceptions import BotoCoreError, ClientError
+from botocore.exceptions import (
+    BotoCoreError,
+    ClientError,
+    ConnectTimeoutError,
+    EndpointConnectionError,
+)
 from urllib3.exceptions import HTTPError
 
 from raydock.client.exchange import RequestError, Send, logs_remedy, model_error
@@ -23,7 +29,14 @@ REALTIME_BODY_BYTES = 6_291_456
 REALTIME_SECONDS = 60
 # Longer than SageMaker waits for a stream, so that its own error arrives first.
 READ_SECONDS = 540
+# The most that SageMaker lets an asynchronous request wait, and then run.
+QUEUE_SECONDS = 21_600
 ASYNC_SECONDS = 3600
+# For the answer to reach S3 after that.
+UPLOAD_SECONDS = 300
+S3_ATTEMPTS = 10
+# Seconds before each further attempt to queue a request.
+QUEUE_PAUSES = (1.0, 2.0, 4.0, 8.0)
 LONGEST_POLL_SECONDS = 2.0
 
 
@@ -36,8 +49,7 @@ class Endpoint:
 
     @asynccontextmanager
     async def connect(self, connections: int) -> AsyncIterator[Send]:
-        (runtime,) = _clients(self.session, connections, "sagemaker-runtime")
-        yield partial(self._send, runtime)
+        yield partial(self._send, _runtime(self.session, connections))
 
     async def _send(self, runtime: Any, request: Request) -> AsyncIterator[bytes]:
         require_realtime_size(request)
@@ -62,33 +74,68 @@ class AsyncEndpoint:
     input_prefix: str
     # Shows where the answer will be, so that it is not lost if the caller stops waiting.
     show: Callable[[str], None]
+    # Whether to queue again after a throttle or an outage. A load test must see those.
+    retry: bool = True
 
     @asynccontextmanager
     async def connect(self, connections: int) -> AsyncIterator[Send]:
-        yield partial(self._send, *_clients(self.session, connections, "sagemaker-runtime", "s3"))
+        # Sending an S3 call twice does no harm.
+        config = Config(
+            max_pool_connections=connections,
+            retries={"mode": "standard", "total_max_attempts": S3_ATTEMPTS},
+        )
+        s3 = self.session.client("s3", config=config)
+        yield partial(self._send, _runtime(self.session, connections), s3)
 
     async def _send(self, runtime: Any, s3: Any, request: Request) -> AsyncIterator[bytes]:
         call = partial(_call, self.logs)
         location = f"{self.input_prefix.rstrip('/')}/{uuid.uuid4()}"
         await call(s3.put_object, **_s3_object(location), Body=request.body)
-        queued = await call(
+        queue = partial(
             runtime.invoke_endpoint_async,
             **_arguments(self.name, request),
             InputLocation=location,
+            RequestTTLSeconds=QUEUE_SECONDS,
             InvocationTimeoutSeconds=ASYNC_SECONDS,
         )
+        queued = await call(_until_queued, queue, QUEUE_PAUSES if self.retry else ())
         self.show(f"Queued. The answer will be at {queued['OutputLocation']}")
+        yield await self._wait(s3, queued["OutputLocation"], queued["FailureLocation"])
+
+    async def _wait(self, s3: Any, output: str, failures: str) -> bytes:
+        fetch = partial(_call, self.logs, _fetch, s3)
+        deadline = time.monotonic() + QUEUE_SECONDS + ASYNC_SECONDS + UPLOAD_SECONDS
         pause = 0.1
-        while (answer := await call(_fetch, s3, queued["OutputLocation"])) is None:
-            if (failure := await call(_fetch, s3, queued["FailureLocation"])) is not None:
+        while (answer := await fetch(output)) is None:
+            if (failure := await fetch(failures)) is not None:
                 raise RequestError(
                     f"the request failed: {failure.decode(errors='replace').strip()}",
                     logs_remedy(self.logs),
                     kind="failed",
                 )
+            if time.monotonic() > deadline:
+                raise RequestError(
+                    "the request expired: SageMaker neither answered it nor reported a failure",
+                    f"See whether `raydock status` shows an instance. {logs_remedy(self.logs)}",
+                    kind="expired",
+                )
             await asyncio.sleep(pause)
             pause = min(2 * pause, LONGEST_POLL_SECONDS)
-        yield answer
+        return bytes(answer)
+
+
+def _until_queued(queue: Callable[[], Any], pauses: tuple[float, ...]) -> Any:
+    """Tries again only after a refusal or a failure to connect, so that nothing runs twice."""
+    for pause in pauses:
+        try:
+            return queue()
+        except ClientError as error:
+            if error.response["Error"]["Code"] not in ("ThrottlingException", "ServiceUnavailable"):
+                raise
+        except (EndpointConnectionError, ConnectTimeoutError):
+            pass
+        time.sleep(pause)
+    return queue()
 
 
 def require_realtime_size(request: Request) -> None:
@@ -101,14 +148,14 @@ def require_realtime_size(request: Request) -> None:
         )
 
 
-def _clients(session: boto3.Session, connections: int, *services: str) -> list[Any]:
+def _runtime(session: boto3.Session, connections: int) -> Any:
     # A retry could run a request twice, and would hide errors from a load test.
     config = Config(
         max_pool_connections=connections,
         read_timeout=READ_SECONDS,
         retries={"total_max_attempts": 1},
     )
-    return [session.client(service, config=config) for service in services]
+    return session.client("sagemaker-runtime", config=config)
 
 
 def _arguments(endpoint: str, request: Request) -> dict[str, Any]:

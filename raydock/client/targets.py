@@ -3,13 +3,22 @@
 import shlex
 import sys
 from collections.abc import Callable
+from dataclasses import replace
 
 from raydock import outputs
 from raydock.aws.account import Account
 from raydock.aws.hosts import host_url
 from raydock.bundle import package_folder
 from raydock.client.exchange import Target
-from raydock.client.request import Request, find_sample, from_argument, from_file, from_stream
+from raydock.client.request import (
+    CHAT_ROUTE,
+    Chat,
+    Request,
+    find_sample,
+    from_argument,
+    from_file,
+    from_stream,
+)
 from raydock.client.sagemaker import AsyncEndpoint, Endpoint
 from raydock.client.url import Url
 from raydock.environment import Environment
@@ -23,7 +32,7 @@ GIVE_A_BODY = "Give JSON or a file after the target, or pipe the body in."
 
 def resolve(
     target: str,
-    body: str | None,
+    body: str | Chat | None,
     env: str,
     *,
     stream: bool = False,
@@ -31,6 +40,8 @@ def resolve(
 ) -> tuple[Target, Request]:
     """Every mistake that can be found locally is found before AWS is asked anything."""
     if target.lower().startswith(("http://", "https://")):
+        if isinstance(body, Chat):
+            return _chat(Url(target), body)
         if (request := _given(body)) is None:
             raise RaydockError("there is nothing to send", GIVE_A_BODY)
         return Url(target), request
@@ -41,8 +52,17 @@ def resolve(
         )
     environment = load_environment(env)
     require_service(environment, target)
+    if isinstance(body, Chat):
+        return _chat(_deployed(environment, target, stream, show), body)
     request = _given(body) or _sample(environment, target, show)
     return _deployed(environment, target, stream, show), request
+
+
+def _chat(target: Target, chat: Chat) -> tuple[Target, Request]:
+    if isinstance(target, Endpoint):
+        target = replace(target, stream=True)
+    route = target.chat_route if isinstance(target, Url) else CHAT_ROUTE
+    return target, chat.request(route, stream=not isinstance(target, AsyncEndpoint))
 
 
 def _given(body: str | None) -> Request | None:

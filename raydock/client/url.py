@@ -10,7 +10,7 @@ from urllib.parse import urljoin, urlsplit
 import aiohttp
 
 from raydock.client.exchange import RequestError, Send, model_error
-from raydock.client.request import CUSTOM_ATTRIBUTES, Request
+from raydock.client.request import CHAT_ROUTE, CUSTOM_ATTRIBUTES, Request
 from raydock_runtime import contract
 from raydock_runtime.findings import RaydockError
 
@@ -33,6 +33,15 @@ class Url:
             raise RaydockError(
                 f"{self.address} is not a valid URL", "Write one such as http://127.0.0.1:8000/."
             )
+
+    @property
+    def chat_route(self) -> str | None:
+        """The route of a chat, unless the address already names one."""
+        path = urlsplit(self.address).path.rstrip("/")
+        if path in ("", contract.SAGEMAKER_INVOKE_PATH):
+            return CHAT_ROUTE
+        # The base URL that an OpenAI client is given.
+        return path.removesuffix("/v1") + CHAT_ROUTE if path.endswith("/v1") else None
 
     @asynccontextmanager
     async def connect(self, connections: int) -> AsyncIterator[Send]:

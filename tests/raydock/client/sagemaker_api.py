@@ -33,6 +33,8 @@ class Handler(BaseHTTPRequestHandler):
         self.server.calls.append((endpoint, operation))
         if "/sagemaker/aws4_request" not in self.headers["Authorization"]:
             self.reply(403, b"{}", {"x-amzn-ErrorType": "MissingAuthenticationToken"})
+        elif self.server.refusals:
+            self.reply(503, b"{}", {"x-amzn-ErrorType": self.server.refusals.pop(0)})
         elif operation == "async-invocations":
             self.queue()
         else:
@@ -84,6 +86,8 @@ class Handler(BaseHTTPRequestHandler):
             "X-Amzn-SageMaker-FailureLocation": f"s3://{bucket}/{failure}",
         }
         self.reply(202, b"{}", locations)
+        if not self.server.answers_async:
+            return
         s3 = self.server.s3
         with self.container(s3.get_object(Bucket=bucket, Key=key)["Body"].read()) as answer:
             key = failure if answer.is_error else output
@@ -105,6 +109,7 @@ def sagemaker_api(container_url, s3):
     client = httpx.Client(base_url=container_url, timeout=60, trust_env=False)
     with client, ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         server.client, server.s3, server.calls = client, s3, []
+        server.refusals, server.answers_async = [], True
         server.url = f"http://127.0.0.1:{server.server_port}"
         threading.Thread(target=server.serve_forever, daemon=True).start()
         yield server
