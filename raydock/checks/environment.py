@@ -6,6 +6,7 @@ from dataclasses import replace
 from raydock import catalog
 from raydock.build.container import Container
 from raydock.checks.jobs import check_job
+from raydock.checks.llm.sources import HubReader
 from raydock.checks.package import Inspection, in_order, inspect_package
 from raydock.checks.platform import platform_problems
 from raydock.checks.problems import Problem, located
@@ -21,10 +22,10 @@ from raydock_runtime.serving.settings import Settings, read_settings
 _FAMILIES = ("m5", "r5", "g5", "g6", "g4dn", "g6e", "p4d", "p5")
 
 
-def check_environment(environment: Environment) -> list[Finding]:
-    """Every finding for every service and job."""
+def check_environment(environment: Environment, *, hub: HubReader | None = None) -> list[Finding]:
+    """Every finding for every service and job. Without `hub`, nothing uses the network."""
     findings = [f for name in environment.services for f in check_service(environment, name)]
-    findings += [f for name in environment.jobs for f in check_job(environment, name)]
+    findings += [f for name in environment.jobs for f in check_job(environment, name, hub=hub)]
     return in_order(findings)
 
 

@@ -4,6 +4,8 @@ from collections.abc import Iterator
 
 from raydock import catalog
 from raydock.bundle import package_folder
+from raydock.checks.llm.jobs import job_model_findings, job_site
+from raydock.checks.llm.sources import HubReader
 from raydock.checks.package.job import job_findings
 from raydock.checks.platform import placement_problem, variable_problems
 from raydock.checks.problems import Problem, located
@@ -15,12 +17,17 @@ from raydock_runtime.codes import Code
 from raydock_runtime.findings import Finding, RaydockError
 
 
-def check_job(environment: Environment, name: str) -> list[Finding]:
+def check_job(
+    environment: Environment, name: str, *, hub: HubReader | None = None
+) -> list[Finding]:
     """Every finding for one job. It does not raise for the user's mistakes."""
-    return located(environment, "jobs", name, _problems(environment, environment.jobs[name]))
+    return located(environment, "jobs", name, _problems(environment, name, hub))
 
 
-def _problems(environment: Environment, job: Job) -> Iterator[Problem | Finding]:
+def _problems(
+    environment: Environment, name: str, hub: HubReader | None
+) -> Iterator[Problem | Finding]:
+    job = environment.jobs[name]
     yield from (*variable_problems(job), *_reserved_variables(job))
     machine = None
     try:
@@ -34,6 +41,7 @@ def _problems(environment: Environment, job: Job) -> Iterator[Problem | Finding]
             document = read_job_file(root)
             spec = parse_spec(document)
             yield from job_findings(root, document, spec)
+            yield from job_model_findings(root, document, spec, job_site(environment, name), hub)
     except RaydockError as error:
         for finding in error.findings:
             yield finding if finding.path else Problem.of(finding, Code.MISSING_PACKAGE, "package")

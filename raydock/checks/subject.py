@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 
 from raydock.checks.environment import check_environment
+from raydock.checks.llm.sources import HubReader
 from raydock.checks.package import check_package
 from raydock.environment.loader import SUFFIXES, find_environment, load_environment
 from raydock_runtime.batch.spec import JOB_FILE
@@ -13,17 +14,19 @@ from raydock_runtime.findings import Finding, RaydockError
 _SERVE_KEYS = {"applications", "import_path"}
 
 
-def check_subject(subject: str, app: str | None = None) -> list[Finding]:
+def check_subject(
+    subject: str, app: str | None = None, *, hub: HubReader | None = None
+) -> list[Finding]:
     path = Path(subject)
     if path.suffix.lower() in SUFFIXES and path.is_file():
         keys = read_document(path).data.keys()
         if "region" not in keys and path.name == JOB_FILE:
-            return check_package(path.parent)
+            return check_package(path.parent, hub=hub)
         if "region" not in keys and (path.stem == "config" or keys & _SERVE_KEYS):
-            return check_package(path.parent, target=path.name)
+            return check_package(path.parent, target=path.name, hub=hub)
     elif app or _is_package(subject):
-        return check_package(path, app=app)
-    return check_environment(load_environment(subject))
+        return check_package(path, app=app, hub=hub)
+    return check_environment(load_environment(subject), hub=hub)
 
 
 def _is_package(subject: str) -> bool:

@@ -25,13 +25,17 @@ def check(
     ] = None,
     strict: Annotated[bool, typer.Option("--strict", help="Exit 1 on a warning too.")] = False,
     as_json: Annotated[bool, typer.Option("--json", help="Print the findings as JSON.")] = False,
+    offline: Annotated[
+        bool, typer.Option("--offline", help="Do not ask the Hugging Face Hub for a model's size.")
+    ] = False,
 ) -> None:
     """Find the mistakes that would fail a deploy, without importing the model.
 
     Each finding has its file, its line, a code and a remedy. An environment's packages are also
-    checked against their instance types. Exits 1 if there is an error.
+    checked against their instance types, and a language model is sized against their GPUs.
+    Exits 1 if there is an error.
     """
-    findings = [from_here(finding) for finding in _findings(subject, app)]
+    findings = [from_here(finding) for finding in _findings(subject, app, offline)]
     counts = Counter(finding.severity for finding in findings)
     passed = not (counts["error"] or (strict and counts["warning"]))
     if as_json:
@@ -47,13 +51,14 @@ def check(
     raise typer.Exit(0 if passed else 1)
 
 
-def _findings(subject: str, app: str | None) -> list[Finding]:
+def _findings(subject: str, app: str | None, offline: bool) -> list[Finding]:
     # Importing Ray is most of the run, and the collector's passes over it are a quarter of that.
     gc.disable()
     try:
+        from raydock.checks.llm.sources import hub_reader
         from raydock.checks.subject import check_subject
 
-        return check_subject(subject, app)
+        return check_subject(subject, app, hub=hub_reader(offline=offline))
     except RaydockError as error:
         return list(error.findings)
     finally:

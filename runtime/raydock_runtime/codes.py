@@ -63,6 +63,18 @@ class Code(Enum):
     CUSTOM_RESOURCE = "A deployment asks for a custom resource that Raydock does not declare."
     UNUSED_GPU = "The instance has a GPU that nothing uses."
 
+    # Whether a language model fits the GPUs
+    MODEL_FITS = "The model fits. The note gives the longest context, and the sequences at once."
+    MODEL_BARELY_FITS = "The model is so near the GPU's limit that it may not start."
+    MODEL_TOO_LARGE = "The weights, and the KV cache of one sequence, do not fit the GPUs."
+    NOT_SIZED = "The model's size cannot be read or worked out. The model may still run."
+    MODEL_NOT_FOUND = "The model is not in the package, and not on the Hub or private there."
+    UNKNOWN_WEIGHTS = "A path under `$RAYDOCK_WEIGHTS` is not an entry of `weights`."
+    CONTEXT_TOO_LONG = "`max_model_len` is above the model's own context."
+    HEADS_DO_NOT_DIVIDE = "`tensor_parallel_size` does not divide the model's attention heads."
+    GPU_TOO_OLD = "The GPU cannot run vLLM, or this `dtype`, KV cache type or quantization."
+    GPU_SHARED = "Engines share a GPU, but `gpu_memory_utilization` is unset or over their share."
+
     # The environment, and AWS's limits
     MISSING_ENVIRONMENT = "There is no environment file of this name."
     DUPLICATE_ENVIRONMENT = "Two files define the same environment."

@@ -7,6 +7,7 @@ from typing import Any
 
 from raydock.bundle import folder_on_top, package_folder
 from raydock.bundle.contents import IGNORE_FILE, Contents, contents
+from raydock.checks.llm.sources import HubReader
 from raydock.checks.package.code import code_findings
 from raydock.checks.package.job import job_package_findings
 from raydock.checks.package.requirements import requirement_findings
@@ -31,7 +32,7 @@ class Inspection:
 
 
 def check_package(
-    path: Path, *, target: str | None = None, app: str | None = None
+    path: Path, *, target: str | None = None, app: str | None = None, hub: HubReader | None = None
 ) -> list[Finding]:
     """The findings that hold on any machine. `app` is for a package with no config.yaml."""
 
@@ -39,7 +40,7 @@ def check_package(
         serves = target or app or (root / contract.CONFIG_FILE).exists()
         if serves or not (root / JOB_FILE).exists():
             return _inspect_folder(root, target, app, {}, own_image=True)
-        return Inspection(job_package_findings(root))
+        return Inspection(job_package_findings(root, hub))
 
     return _look_inside(path, look).findings
 

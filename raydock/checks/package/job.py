@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from raydock.bundle.contents import IGNORE_FILE, contents
+from raydock.checks.llm.jobs import job_model_findings
+from raydock.checks.llm.sources import HubReader
 from raydock_runtime.batch.spec import JOB_FILE, JobSpec, parse_spec, read_job_file
 from raydock_runtime.codes import Code
 from raydock_runtime.documents.document import Document
@@ -12,10 +14,12 @@ from raydock_runtime.findings import Finding
 from raydock_runtime.package.static import source
 
 
-def job_package_findings(root: Path) -> list[Finding]:
+def job_package_findings(root: Path, hub: HubReader | None = None) -> list[Finding]:
     """The findings that hold on any machine. Raises `RaydockError` for a bad job.yaml."""
     document = read_job_file(root)
-    return list(job_findings(root, document, parse_spec(document)))
+    spec = parse_spec(document)
+    sizes = job_model_findings(root, document, spec, None, hub)
+    return [*job_findings(root, document, spec), *sizes]
 
 
 def job_findings(root: Path, document: Document, spec: JobSpec) -> Iterator[Finding]:

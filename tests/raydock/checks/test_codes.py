@@ -13,6 +13,7 @@ from raydock.bundle import pack
 from raydock.environment.loader import load_environment
 from raydock_runtime.codes import Code
 from raydock_runtime.findings import RaydockError
+from tests import models
 from tests.raydock.checks import reference
 from tests.raydock.terminal import raydock
 from tests.samples import (
@@ -60,6 +61,12 @@ def job(options):
     return {"environment": JOB, "files": {"job.yaml": HTTP_JOB + options}}
 
 
+def llm(engine_kwargs="", model="m", billions=1, gpu="g6.xlarge", more=""):
+    text = f"prompt: a\nmodel: {model}\nengine_kwargs: {{{engine_kwargs}}}\n{more}"
+    files = {"job.yaml": text, **models.files(models.QWEN_7B, billions, "m/")}
+    return {"environment": JOB.replace("m5.xlarge", gpu), "files": files}
+
+
 # What to change in a valid project to get that code alone.
 EDITS = {
     "invalid-yaml": {"config": "a: ["},
@@ -104,6 +111,16 @@ EDITS = {
     "max-replicas-too-high": {"config": config_with("autoscaling_config: {max_replicas: 5}")},
     "custom-resource": actor("resources: {licence: 1}"),
     "unused-gpu": {"environment": ON_GPU},
+    "model-fits": llm(),
+    "model-barely-fits": llm(billions=8.8),
+    "model-too-large": llm(billions=70),
+    "not-sized": llm(model="/mnt/m"),
+    "model-not-found": llm(model="./n"),
+    "unknown-weights": llm(model="$RAYDOCK_WEIGHTS/m"),
+    "context-too-long": llm("max_model_len: 64k"),
+    "heads-do-not-divide": llm("tensor_parallel_size: 8", gpu="g6.48xlarge"),
+    "gpu-too-old": llm("dtype: bfloat16", gpu="g4dn.xlarge"),
+    "gpu-shared": llm(more="placement_group_config: {bundles: [GPU: 0.5]}"),
     "unknown-instance-type": {"environment": ENVIRONMENT.replace("xlarge", "huge")},
     "burstable-instance": {
         "environment": service_with("instances: {max: 2}").replace("m5", "t2"),
@@ -132,7 +149,7 @@ EDITS = {
 
 
 def reported(subject="dev"):
-    findings = json.loads(raydock("check", subject, "--json").text)["findings"]
+    findings = json.loads(raydock("check", subject, "--json", "--offline").text)["findings"]
     return [finding["code"] for finding in findings]
 
 

@@ -156,7 +156,7 @@ def test_an_environment_made_in_python_is_checked_too(package, tmp_path):
 )
 def test_each_example_package_passes_strictly(root):
     flags = [] if list(root.glob("*.yaml")) else ["--app", "deployment:app"]
-    result = raydock("check", root, "--strict", *flags)
+    result = raydock("check", root, "--strict", "--offline", *flags)
     assert result.status == 0, result.text
 
 
