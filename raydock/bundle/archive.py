@@ -70,7 +70,7 @@ def unpack(archive: Path, destination: Path, *, skim: bool = False) -> None:
                     remedy = "Free some space, or set TMPDIR to a larger disk."
                     raise _refusal(archive, f"does not fit in {destination}", remedy)
                 if sparse:
-                    _write_sparse(member, destination)
+                    _write_sparse(tar, member, destination)
                 else:
                     tar.extract(member, destination, filter="data")
             # gzip compares its checksum only at the very end, past tar's last member.
@@ -89,10 +89,13 @@ def unpack(archive: Path, destination: Path, *, skim: bool = False) -> None:
         raise _refusal(archive, f"cannot be unpacked: {error}", "Check the path.") from None
 
 
-def _write_sparse(member: tarfile.TarInfo, destination: Path) -> None:
+def _write_sparse(tar: tarfile.TarFile, member: tarfile.TarInfo, destination: Path) -> None:
     path = destination / tarfile.data_filter(member, str(destination)).name
     path.parent.mkdir(parents=True, exist_ok=True)
     with path.open("wb") as file:
+        # Sizing reads a model's headers.
+        if path.suffix == ".safetensors" and (content := tar.extractfile(member)):
+            file.write(content.read(_SKIM_BYTES))
         file.truncate(member.size)
 
 

@@ -1,6 +1,7 @@
 """A batch job's entry in an environment, and its job.yaml against the machines that it gets."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from raydock import catalog
 from raydock.bundle import package_folder
@@ -36,10 +37,13 @@ def _problems(
         yield Problem.of(error.findings[0], Code.UNKNOWN_INSTANCE_TYPE, "instance_type")
     if machine:
         yield from _machine_problems(environment, job, machine)
+    path = environment.package_path(job)
     try:
-        with package_folder(environment.package_path(job), skim=True) as root:
+        with package_folder(path, skim=True) as root:
             document = read_job_file(root)
             spec = parse_spec(document)
+            # Findings name the archive, and not the scratch folder that it is unpacked in.
+            document = replace(document, path=path / JOB_FILE)
             yield from job_findings(root, document, spec)
             yield from job_model_findings(root, document, spec, job_site(environment, name), hub)
     except RaydockError as error:

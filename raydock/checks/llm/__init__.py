@@ -7,10 +7,11 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from raydock import catalog
+from raydock.bundle.contents import IGNORE_FILE
 from raydock.catalog.gpus import CAPABILITIES, gpu_of
 from raydock.checks.llm import verdicts
 from raydock.checks.llm.site import Site, machines
-from raydock.checks.llm.sources import HubReader, checkpoint_of, unlisted_weights
+from raydock.checks.llm.sources import HubReader, checkpoint_of, unlisted_weights, unshipped_file
 from raydock.checks.llm.verdicts import Statement
 from raydock_runtime.codes import Code
 from raydock_runtime.findings import Finding, Severity
@@ -58,6 +59,11 @@ class ModelCheck:
                 yield self.model.finding(Code.UNKNOWN_WEIGHTS, (key,), *words)
 
     def _statements(self) -> Iterator[Statement]:
+        # Not an error: without the folder, its name may be one on the Hub.
+        if file := unshipped_file(self._name, self.root):
+            message = f"the archive leaves out {file}, which is part of the model"
+            remedy = f"Take it out of {IGNORE_FILE}."
+            yield Statement("warning", Code.NEEDED_FILE_IGNORED, message, remedy)
         try:
             options = EngineOptions.model_validate(self.model.settings.engine_kwargs)
         except ValidationError as error:

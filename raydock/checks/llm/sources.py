@@ -5,6 +5,7 @@ from collections.abc import Callable
 from functools import cache
 from pathlib import Path, PurePosixPath
 
+from raydock.bundle.contents import contents
 from raydock.checks.llm.site import Site
 from raydock_runtime import contract
 from raydock_runtime.codes import Code
@@ -72,19 +73,40 @@ def checkpoint_of(
     elif folder := _folder(name, root, deployed=site is not None):
         return read_checkpoint(FolderFiles(folder))
     elif _REPOSITORY.fullmatch(name):
-        return hub(name, revision) if hub else None
+        try:
+            return hub(name, revision) if hub else None
+        except CannotTellError as error:
+            if error.code == Code.MODEL_NOT_FOUND and (meant := _meant_folder(name, root)):
+                raise CannotTellError(error.reason, meant, code=error.code) from None
+            raise
     elif name.startswith("/") and not name.startswith(f"{contract.MODEL_DIR}/"):
         unread = CannotTellError("it is a path outside the package", _SIZE_A_COPY)
     else:
-        meant = nearest(PurePosixPath(name).name, (path.name for path in root.iterdir()))
         raise CannotTellError(
             "it is neither a folder of the package nor a name such as org/model",
-            f"Did you mean {meant}?" if meant else "A folder's path starts at the package.",
+            _meant_folder(name, root) or "A folder's path starts at the package.",
             code=Code.MODEL_NOT_FOUND,
         )
     if hub:
         raise unread
     return None
+
+
+def unshipped_file(name: str, root: Path) -> str | None:
+    """A file that the model in a folder of the package needs, and that the archive leaves out."""
+    folder = _folder(name, root, deployed=True)
+    if not folder:
+        return None
+    shipped = contents(root).files
+    needed = [*folder.glob("config.json"), *sorted(folder.glob("model*.safetensors"))]
+    names = (path.relative_to(root).as_posix() for path in needed)
+    return next((each for each in names if each not in shipped), None)
+
+
+def _meant_folder(name: str, root: Path) -> str | None:
+    folders = (config.parent.name for config in root.glob("*/config.json"))
+    meant = nearest(PurePosixPath(name).name, folders)
+    return meant and f"Did you mean {meant}?"
 
 
 def _under_weights(name: str) -> tuple[str, ...] | None:

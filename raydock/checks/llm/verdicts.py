@@ -51,8 +51,8 @@ def not_fitting(name: str, machine: str, sizing: Sizing, remedies: Sequence[Reme
     )
     remedy = "No instance type is known to fit it. Use a smaller or a quantized model."
     if remedies:
-        remedy = f"It fits with any one of: {'; '.join(map(str, remedies))}."
-        remedy = remedy.replace(" any one of:", "") if len(remedies) == 1 else remedy
+        lead = "use one of" if len(remedies) > 1 else "use"
+        remedy = f"To fit with room to spare, {lead}: {'; '.join(map(str, remedies))}."
     if cache and sizing.longest() >= 1024 and sizing.options.max_model_len != LONGEST_THAT_FITS:
         remedy = f"{_longest(sizing)} {remedy}"
     key = "max_model_len" if sizing.cache_bytes > 0 else None

@@ -9,6 +9,7 @@ from raydock_runtime.llm.sizing.conflicts import gpu_conflicts
 from raydock_runtime.llm.sizing.memory import SHORTEST_CONTEXT, Gpu, Sizing
 
 _FP8 = {"quantization": "fp8_per_tensor"}
+_FP8_CACHE = {"kv_cache_dtype": "fp8"}
 # Below this, only some of vLLM's attention kernels take an fp8 cache.
 _FP8_CACHE_CAPABILITY = 8.9
 # Four bits, and a scale and a zero point for each group.
@@ -103,9 +104,11 @@ def _more_of_the_gpu(sizing: Sizing, gpu_share: float) -> Iterator[Remedy]:
 
 def _quantized(sizing: Sizing, shortest: int) -> Iterator[Remedy]:
     """The least loss of quality comes first."""
-    ways = [Remedy(_FP8), Remedy(four_bit=True)] if _is_plain(sizing) else []
+    plain = _is_plain(sizing)
+    ways = [Remedy(_FP8)] if plain else []
     if sizing.gpu.capability >= _FP8_CACHE_CAPABILITY and sizing.options.kv_cache_dtype == "auto":
-        ways.insert(0, Remedy({"kv_cache_dtype": "fp8"}))
+        ways = [Remedy(_FP8_CACHE), *ways, *(Remedy(way.changes | _FP8_CACHE) for way in ways)]
+    ways += [Remedy(four_bit=True)] if plain else []
     yield from ways
     if not any(_shorter(sizing, shortest)):
         for way in ways:
