@@ -28,7 +28,11 @@ PACKAGE = "Package"
 JOB_QUEUE = "JobQueue"
 JOB_DEFINITION = "JobDefinition"
 
+# The type of the resource that runs a build during a deploy.
+BUILD_RESOURCE = "Custom::RaydockBuild"
+
 # Folders of the bucket. Under the last two, each service or job has a folder of its own name.
+WEIGHTS_PREFIX = "weights/"
 PACKAGES_PREFIX = "packages/"
 ASYNC_PREFIX = "async/"
 JOBS_PREFIX = "jobs/"

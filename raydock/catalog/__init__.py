@@ -25,6 +25,9 @@ class Instance:
     gpu_memory_bytes: int
     burstable: bool
     local_disk: bool
+    # How many local NVMe disks, and the size of each.
+    nvme_disks: int = 0
+    nvme_gb: int = 0
 
     def resources(self) -> Resources:
         return Resources(self.name, self.cpus, self.gpus, self.memory_bytes, self.accelerator_type)
@@ -75,6 +78,8 @@ def _by_name(sagemaker: bool) -> dict[str, Instance]:
             gpu_memory_bytes=int(row["gpu_memory_mib"]) * MIB,
             burstable=row["burstable"] == "1",
             local_disk=row["local_disk"] == "1",
+            nvme_disks=int(row["nvme_disks"]),
+            nvme_gb=int(row["nvme_gb"]),
         )
         for row in _table("instances.csv")
         if row["sagemaker"] == "1" or not sagemaker

@@ -41,6 +41,8 @@ def _instance_rows(types: dict[str, Any]) -> Iterator[Row]:
     for name, facts in types.items():
         cards = facts.get("GpuInfo", {}).get("Gpus", [])
         gpu = next((card for card in cards if card["Manufacturer"] == "NVIDIA"), None)
+        storage = facts.get("InstanceStorageInfo", {})
+        nvme = storage["Disks"][0] if storage.get("NvmeSupport") == "required" else {}
         yield {
             "name": name,
             "cpus": facts["VCpuInfo"]["DefaultVCpus"],
@@ -50,6 +52,8 @@ def _instance_rows(types: dict[str, Any]) -> Iterator[Row]:
             "gpu_memory_mib": gpu["MemoryInfo"]["SizeInMiB"] if gpu else 0,
             "burstable": int(facts["BurstablePerformanceSupported"]),
             "local_disk": int(facts["InstanceStorageSupported"]),
+            "nvme_disks": nvme.get("Count", 0),
+            "nvme_gb": nvme.get("SizeInGB", 0),
             "sagemaker": int(f"ml.{name}" in hosted),
         }
 

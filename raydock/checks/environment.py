@@ -10,6 +10,7 @@ from raydock.checks.llm.sources import HubReader
 from raydock.checks.package import Inspection, in_order, inspect_package
 from raydock.checks.platform import platform_problems
 from raydock.checks.problems import Problem, located
+from raydock.checks.weights import weights_problems
 from raydock.environment import Ec2Service, Environment, Service
 from raydock_runtime.codes import Code
 from raydock_runtime.documents.spelling import nearest
@@ -44,6 +45,7 @@ class _ServiceCheck:
 
     def run(self) -> Iterator[Problem | Finding]:
         yield from platform_problems(self.environment, self.name)
+        yield from weights_problems(self.environment, self.name)
         refused = list(self._refused_variables())
         yield from refused
         if unread := self._why_unread():

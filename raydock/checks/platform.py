@@ -20,6 +20,8 @@ SAGEMAKER_VARIABLE_BYTES = 1024
 SAGEMAKER_TOTAL_BYTES = 32_000
 # What is left of user-data's 16,384 bytes after the scripts.
 HOST_SETTINGS_BYTES = 8_000
+# The script that fetches weights, and the URI of an entry beside its own name and source.
+WEIGHTS_SCRIPT_BYTES, WEIGHTS_ENTRY_BYTES = 1_100, 100
 # AWS's driver AMI needs this much before any image is pulled.
 GPU_DISK_GB = 100
 
@@ -133,7 +135,11 @@ def _endpoint_problems(
 def _host_problems(environment: Environment, name: str, service: Ec2Service) -> Iterator[Problem]:
     words = [f"{key}={value}" for key, value in container_variables(environment, name).items()]
     words += [service.package, service.app or "", service.image or ""]
-    if (size := len(" ".join(map(quote, words)))) > HOST_SETTINGS_BYTES:
+    words += [f"{entry}={each.source}" for entry, each in service.weights.items()]
+    size = len(" ".join(map(quote, words)))
+    if service.weights:
+        size += WEIGHTS_SCRIPT_BYTES + WEIGHTS_ENTRY_BYTES * len(service.weights)
+    if size > HOST_SETTINGS_BYTES:
         message = f"the settings take {size} bytes of user-data, which has {HOST_SETTINGS_BYTES}"
         yield Problem(Code.VARIABLES_TOO_LARGE, ("env",), message, _USE_A_FILE)
     if catalog.instance(service.instance_type).gpus and service.disk_gb < GPU_DISK_GB:

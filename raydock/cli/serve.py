@@ -1,4 +1,5 @@
 import math
+import os
 import shlex
 import signal
 import socket
@@ -30,6 +31,15 @@ def serve(
         list[str] | None,
         typer.Option(metavar="NAME=VALUE", help="A variable for the runtime. May be repeated."),
     ] = None,
+    weights: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="NAME=SOURCE",
+            help="A folder, hf://org/name@COMMIT or s3://bucket/folder/, to be "
+            "$RAYDOCK_WEIGHTS/NAME. May be repeated. Default: the package's `weights` in the "
+            "environment files.",
+        ),
+    ] = None,
     docker: Annotated[
         bool, typer.Option("--docker", help="Build the image, and run that.")
     ] = False,
@@ -45,6 +55,7 @@ def serve(
     from raydock.client.request import find_sample
     from raydock.local.launch import running
     from raydock.local.package import launch_of, request_path
+    from raydock.local.weights import declared_weights, parse_flag, weights_variables
     from raydock_runtime.host.machine import LOOPBACK, count_gpus
 
     variables = dict(map(_variable, var or []))
@@ -59,9 +70,13 @@ def serve(
             f"cannot listen on port {port}: {error.strerror}", "Choose another with --port."
         ) from error
 
+    entries = dict(map(parse_flag, weights or []))
+    if not entries and contract.WEIGHTS not in {**os.environ, **variables}:
+        entries |= declared_weights(package, show)
+
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    with package_folder(package) as folder:
-        container = Container.serving(folder, variables, sagemaker=sagemaker, app=app)
+    with package_folder(package) as folder, weights_variables(entries, show) as fetched:
+        container = Container.serving(folder, variables | fetched, sagemaker=sagemaker, app=app)
         launch = launch_of(container, docker=docker, port=port, warn=show)
         with running(launch) as runtime, suppress(KeyboardInterrupt):
             url = launch.url + request_path(container)

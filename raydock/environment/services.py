@@ -1,5 +1,6 @@
 """An entry under `services:`: one package, and where it is served."""
 
+from contextlib import suppress
 from ipaddress import IPv4Network
 from typing import Annotated, Literal, Self
 
@@ -16,6 +17,9 @@ from raydock.environment.fields import (
     Variables,
     matching,
 )
+from raydock.environment.weights import ENDPOINT_FOLDER, HOST_PATH, Entries, Room
+from raydock_runtime import contract
+from raydock_runtime.findings import RaydockError
 
 PackageLocation = Annotated[
     str, matching(rf"{S3_URI}|(?!s3:)[^\0]+", "a path, or an s3:// URI without any of *?${}")
@@ -73,6 +77,9 @@ class _Service(Section):
     app: App | None = Field(None, description="module:app, for a package with no config.yaml.")
     cpu_only: bool = Field(False, description="Run a GPU package without a GPU, on purpose.")
     image: ImageUri | None = Field(None, description="An image in ECR, instead of building one.")
+    weights: Entries = Field(
+        {}, description="[Folders of weights](weights.md), each at `$RAYDOCK_WEIGHTS/NAME`."
+    )
     env: Variables = Field({}, description="Variables for the container.")
     secrets: Secrets = Field(
         {}, description="Variables filled at start from Secrets Manager, by name or ARN."
@@ -90,6 +97,26 @@ class _Service(Section):
     @property
     def package_is_remote(self) -> bool:
         return self.package.startswith("s3://")
+
+    @property
+    def weights_path(self) -> str:
+        """The container's folder that holds each entry of `weights`."""
+        on_host = isinstance(self, Ec2Service)
+        return HOST_PATH if on_host else f"{contract.MODEL_DIR}/{ENDPOINT_FOLDER}"
+
+    def room(self) -> Room:
+        return Room.of(self.weights, self.instance_type, own_ami=bool(getattr(self, "ami", None)))
+
+    @model_validator(mode="after")
+    def _grow_the_defaults_with_the_weights(self) -> Self:
+        fields = type(self).model_fields
+        unset = {"disk_gb", "download_timeout", "startup_timeout"} - self.model_fields_set
+        if self.weights:
+            # The checks report an unknown type.
+            with suppress(RaydockError):
+                usual = {key: fields[key].default for key in unset if key in fields}
+                self.__dict__.update(self.room().defaults(usual))
+        return self
 
 
 class SageMakerService(_Service):

@@ -28,6 +28,8 @@ def container_variables(environment: Environment, name: str) -> dict[str, str]:
         variables |= _sagemaker_variables(service)
     if service.image:
         variables = {k: v for k, v in variables.items() if not k.startswith(OWN_PREFIX)}
+    if service.weights:
+        variables[contract.WEIGHTS] = service.weights_path
     return dict(sorted((variables | service.env).items()))
 
 

@@ -13,6 +13,7 @@ from pathlib import Path
 from raydock.build.container import Container, serving_image
 from raydock.build.container_engine import PLATFORM, ContainerEngine
 from raydock.bundle.contents import contents
+from raydock.environment.weights import HOST_PATH
 from raydock.local.launch import Launch
 from raydock_images import ImageBuild, Variant
 from raydock_runtime import contract
@@ -53,11 +54,15 @@ def docker_launch(container: Container, port: int | None = None) -> Launch:
     port = port or free_port()
     network_options, network_variables = _network(engine, port, sagemaker)
     inside |= network_variables
+    weights = _weights_volumes(Path(inside[contract.WEIGHTS])) if contract.WEIGHTS in inside else []
+    if weights:
+        inside[contract.WEIGHTS] = HOST_PATH
     # --env=NAME takes the value from our environment, which keeps a token off the command line.
     by_name = {name: inside[name] for name in inside if not _ENGINE_VARIABLES.fullmatch(name)}
     command = [
         *(engine.program, "run", "--rm", f"--platform={PLATFORM}", "--shm-size=64m"),
         *_volumes(engine, package),
+        *weights,
         *network_options,
         *(["--device=nvidia.com/gpu=all" if engine.is_podman else "--gpus=all"] if gpu else []),
         *(
@@ -152,6 +157,19 @@ def _volumes(engine: ContainerEngine, package: Path) -> list[str]:
         *(f"--volume={source}:{target}:ro" for target, source in binds.items()),
         f"--volume={CACHE_VOLUME}:/root/.cache",
     ]
+
+
+def _weights_volumes(folder: Path) -> list[str]:
+    """One for each entry, since they are links. None if `folder` exists only in the container."""
+    entries = {path.name: path.resolve() for path in sorted(folder.glob("*")) if path.is_dir()}
+    for entry in entries.values():
+        for path in entry.rglob("*"):
+            if not path.resolve().is_relative_to(entry):
+                raise RaydockError(
+                    f"{path} is a link to outside the weights, which a container cannot follow",
+                    "Name the model as hf://org/name@COMMIT, or copy it with `cp -rL`.",
+                )
+    return [f"--volume={source}:{HOST_PATH}/{name}:ro" for name, source in entries.items()]
 
 
 def _machine_variables(engine: ContainerEngine) -> dict[str, str]:

@@ -82,7 +82,7 @@ class Code(Enum):
     BURSTABLE_INSTANCE = "SageMaker cannot scale a burstable type, and AWS Batch cannot run one."
     NO_ZONE = "No known zone of the region offers the instance type."
     TOO_FEW_ZONES = "A load balancer needs two zones."
-    DISK_TOO_SMALL = "`disk_gb` is too small for the driver AMI and the CUDA image."
+    DISK_TOO_SMALL = "`disk_gb` is too small for the image, or the disk for the `weights`."
     DRIVER_MISMATCH = "SageMaker's host AMI does not suit the image's CUDA or the GPU."
     IMAGE_IN_OTHER_REGION = "SageMaker pulls an image only from ECR in its own region."
     NEEDS_RAYDOCK_IMAGE = "A setting needs Raydock's runtime, but `image` names another image."
@@ -98,6 +98,11 @@ class Code(Enum):
     HTTP_SETTING = "An HTTP option is refused or overridden, or `/invocations` has no application."
     MISSING_API_KEY = "Nothing sets the variable that a job's `api_key_env` names."
     NO_READ_ACCESS = "A job's `model` or `lora` is in S3, but not listed under `read`."
+
+    # Weights
+    TIMEOUT_TOO_SHORT = "The weights may take longer to fetch or load than a timeout allows."
+    UNEXPANDED_VARIABLE = "A value under `env` names `$RAYDOCK_WEIGHTS`, which stays text there."
+    PACKAGE_COPIED_ONCE = "A package in S3 is copied beside the weights, so a later edit is unseen."
 
     # Building and running the image
     REQUIREMENTS_AT_BOOT = "The requirements cannot go into the image, so each boot installs them."

@@ -43,6 +43,7 @@ class ServiceStack(EnvironmentStack):
                 vpc=hosts.vpc,
                 subnets=hosts.subnets,
                 balancer_subnets=network.placement(self, None).subnets,
+                bucket=foundation.bucket,
                 log_group=foundation.log_groups[name],
                 alarm_topic=foundation.alarm_topic,
             )

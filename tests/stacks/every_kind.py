@@ -5,6 +5,7 @@ from cdk_nag import AwsSolutionsChecks
 
 from raydock_stacks.application import add_stacks
 from tests.entries import endpoint, environment_in, hosts, write_package
+from tests.raydock.weights.stand_in_hub import SOURCE
 from tests.runtime.batch.jobs import write_job
 from tests.stacks.synthesis import Assembly, new_app
 
@@ -57,6 +58,18 @@ def every_kind(root):
             ),
             "prebuilt": endpoint(
                 "ml.g6.xlarge", package="s3://models/llm/", image=f"{PREBUILT}:2.61-cu130"
+            ),
+            "staged": endpoint(
+                weights={"model": SOURCE, "lora": "s3://adapters/v1/"},
+                secrets={"HF_TOKEN": "prod/hub"},
+            ),
+            "loaded": hosts(
+                "g5.xlarge",
+                package="gpu",
+                weights={
+                    "model": {"source": SOURCE, "token": "prod/staging"},
+                    "lora": "s3://adapters/v1/",
+                },
             ),
             "host": hosts("g5.xlarge", package="gpu-bare", app="deployment:app", **EXTRAS),
             "open": hosts(

@@ -10,9 +10,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from raydock import outputs
 from raydock.build.container import Container
 from raydock.environment import Environment
 from raydock.host_settings import parse_settings
+from raydock.weights.plan import PACKAGE
 from raydock_images import ImageBuild
 from raydock_runtime import contract
 from raydock_runtime.findings import RaydockError
@@ -101,8 +103,13 @@ def read_service(stack: SynthesisedStack) -> SynthesisedService:
 def _read_endpoint(stack: SynthesisedStack) -> SynthesisedService:
     model = stack.properties("SageMaker::Model")["PrimaryContainer"]
     [variant] = stack.properties("SageMaker::EndpointConfig")["ProductionVariants"]
+    package = model["ModelDataSource"]["S3DataSource"]["S3Uri"]
+    # With weights, that is a folder that a build fills, from the package that it is given.
+    for resource in stack.template["Resources"].values():
+        if resource["Type"] == outputs.BUILD_RESOURCE:
+            package = resource["Properties"]["Variables"].get(PACKAGE, package)
     container = Container(
-        package=stack.package(text(model["ModelDataSource"]["S3DataSource"]["S3Uri"])),
+        package=stack.package(text(package)),
         arguments=(contract.SAGEMAKER_ARGUMENT,),
         variables={key: text(value) for key, value in model["Environment"].items()},
         image=stack.image(text(model["Image"])),

@@ -23,6 +23,8 @@ from raydock.local.package import launch_of, request_path
 from raydock.local.rehearsal.adaptation import adapt
 from raydock.local.rehearsal.assembly import SynthesisedService
 from raydock.local.rehearsal.screen import Screen
+from raydock.local.weights import weights_variables
+from raydock.local.weights.fetching import has_credentials
 from raydock_runtime import contract
 from raydock_runtime.findings import Finding, RaydockError
 from raydock_runtime.host.machine import count_gpus
@@ -50,12 +52,27 @@ class ServiceRehearsal:
         if self.docker and contract.CODEARTIFACT_ARN in container.variables:
             screen.untried("the whole service, since a container needs CodeArtifact; drop --docker")
             return False
-        with tempfile.TemporaryDirectory(prefix="raydock-rehearsal-") as scratch:
+        weights, own = self.entry.weights, os.environ.get(contract.WEIGHTS)
+        if weights and own:
+            screen.untried(f"fetching the weights: {contract.WEIGHTS} comes from your shell")
+        elif not all(entry.on_hub for entry in weights.values()) and not has_credentials():
+            screen.untried(
+                "the whole service, since it has weights in S3; sign in to AWS, or set "
+                f"{contract.WEIGHTS} to a folder that holds each entry"
+            )
+            return False
+        with (
+            tempfile.TemporaryDirectory(prefix="raydock-rehearsal-") as scratch,
+            weights_variables({} if own else weights, screen.say) as here,
+        ):
             package = Path(scratch, "model")
             with screen.step("Unpacking the archive"):
                 unpack(container.package, package)
                 _make_read_only(package)
-            container = self._adapted(replace(container, package=package))
+            if weights and own:
+                here = {contract.WEIGHTS: own}
+            variables = {**container.variables, **here}
+            container = self._adapted(replace(container, package=package, variables=variables))
             launch = launch_of(container, docker=self.docker, warn=partial(self._warn, package))
             self.log.parent.mkdir(parents=True, exist_ok=True)
             with running(launch, self.log) as runtime:

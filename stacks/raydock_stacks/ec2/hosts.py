@@ -6,16 +6,19 @@ from aws_cdk import Annotations, Aws, Duration, Stack
 from aws_cdk import aws_autoscaling as autoscaling
 from aws_cdk import aws_ec2 as ec2
 from aws_cdk import aws_logs as logs
+from aws_cdk import aws_s3 as s3
 from aws_cdk import aws_sns as sns
 from constructs import Construct
 
 from raydock import catalog, outputs
 from raydock.environment import Ec2Service, Environment
+from raydock.environment.weights import HOST_PATH
 from raydock_runtime import contract
 from raydock_stacks.ec2.balancer import Balancer
 from raydock_stacks.ec2.metrics import NAMESPACE, HostMonitoring
 from raydock_stacks.ec2.user_data import user_data
 from raydock_stacks.findings import accept
+from raydock_stacks.staging.weights import StagedWeights
 from raydock_stacks.workload.grants import allow
 from raydock_stacks.workload.service import Workload
 
@@ -42,9 +45,9 @@ SESSION_MANAGER_ACTIONS = (
 class RayHosts(Construct):
     """The EC2 service `name` of an environment, in `subnets` of `vpc`, which need outbound access.
 
-    `balancer_subnets` must span two zones, and defaults to `subnets`. Without a `log_group`, the
-    construct makes one, which a failed first deploy rolls back. A service that cannot run gets
-    error annotations, no hosts, and None for `role` and `group`.
+    `balancer_subnets` must span two zones, and defaults to `subnets`. `bucket` holds weights from
+    the Hub. Without a `log_group`, the construct makes one, which a failed first deploy rolls back.
+    A service that cannot run gets error annotations, no hosts, and None for `role` and `group`.
     """
 
     def __init__(
@@ -57,6 +60,7 @@ class RayHosts(Construct):
         vpc: ec2.IVpc,
         subnets: ec2.SubnetSelection | None = None,
         balancer_subnets: ec2.SubnetSelection | None = None,
+        bucket: s3.IBucket | None = None,
         log_group: logs.ILogGroup | None = None,
         alarm_topic: sns.ITopic | None = None,
     ) -> None:
@@ -75,6 +79,11 @@ class RayHosts(Construct):
 
         self._service, self._workload, self._region = service, workload, environment.region
         self._instance = catalog.instance(service.instance_type)
+        self._weights = StagedWeights(
+            self, "Staging", environment=environment, name=name, workload=workload, bucket=bucket
+        )
+        self._room = service.room()
+        self._preparation = PREPARATION_SECONDS + self._room.seconds
         self._balanced = service.instances.max > 1
         self.group = group = self._group(vpc, subnets)
         balancer = None
@@ -99,7 +108,7 @@ class RayHosts(Construct):
             group=group,
             balancer=balancer,
             topic=alarm_topic,
-            replaced_within=PREPARATION_SECONDS + service.startup_timeout + RESTART_SECONDS,
+            replaced_within=self._preparation + service.startup_timeout + RESTART_SECONDS,
         )
         self._grant_hosting(group)
         self.outputs |= {
@@ -114,7 +123,7 @@ class RayHosts(Construct):
     ) -> autoscaling.AutoScalingGroup:
         size = self._service.instances
         wait = Duration.seconds(
-            min(PREPARATION_SECONDS + self._service.startup_timeout, LONGEST_WAIT_SECONDS)
+            min(self._preparation + self._service.startup_timeout, LONGEST_WAIT_SECONDS)
         )
         script = ec2.UserData.for_linux()
         Annotations.of(self).acknowledge_warning(
@@ -140,7 +149,7 @@ class RayHosts(Construct):
             ),
         )
         # The first thing that a host does is use its role's policy.
-        group.node.add_dependency(self._workload.role, self._workload.logs)
+        group.node.add_dependency(self._workload.role, self._workload.logs, self._weights)
         accept(group, "AS3", "The service's alarms report failures, and a launch is not one.")
         # The script names the group, which had to exist first.
         script.add_commands(self._user_data(group))
@@ -153,6 +162,7 @@ class RayHosts(Construct):
             encrypted=True,
             delete_on_termination=True,
             volume_type=ec2.EbsDeviceVolumeType.GP3,
+            throughput=self._room.root_throughput,
         )
         return ec2.LaunchTemplate(
             self,
@@ -178,6 +188,11 @@ class RayHosts(Construct):
 
     def _user_data(self, group: autoscaling.AutoScalingGroup) -> str:
         service, workload, container = self._service, self._workload, self._workload.container
+        weights: dict[str, str | list[str]] = {
+            "WEIGHTS": [f"{entry}={uri}" for entry, uri in self._weights.folders.items()],
+            "WEIGHTS_DIR": HOST_PATH,
+            "USE_LOCAL_DISK": str(int(self._room.on_nvme)),
+        }
         return user_data(
             {
                 "SERVICE": workload.name,
@@ -195,11 +210,12 @@ class RayHosts(Construct):
                 "STARTUP_TIMEOUT": str(service.startup_timeout),
                 # Without a second host, a replacement would change the service's address.
                 "WATCHDOG": str(int(self._balanced)),
-                "FIRST_HEALTH_TIMEOUT": str(PREPARATION_SECONDS + service.startup_timeout),
+                "FIRST_HEALTH_TIMEOUT": str(self._preparation + service.startup_timeout),
                 "RELOAD_TIMEOUT": str(RESTART_SECONDS + service.startup_timeout),
                 "MODEL_DIR": contract.MODEL_DIR,
                 "PORT": str(contract.EC2_PORT),
                 "HEALTH_PATH": contract.EC2_HEALTH_PATH,
+                **(weights if service.weights else {}),
             }
         )
 

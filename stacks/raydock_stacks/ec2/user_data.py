@@ -1,5 +1,6 @@
 """A host's user-data: boot.sh, carrying the files that it leaves on the host."""
 
+import re
 from collections.abc import Mapping, Sequence
 from importlib.resources import files
 
@@ -10,10 +11,13 @@ _FILES = ("container.sh", "raydock.service", "watchdog.sh", "raydock-watchdog.se
 
 def user_data(settings: Mapping[str, str | Sequence[str]]) -> str:
     """The script, less the first line, which the CDK writes."""
-    carried = {"settings.sh": f"{render_settings(settings)}\n"} | {n: _text(n) for n in _FILES}
+    names = (*_FILES, "weights.sh") if "WEIGHTS" in settings else _FILES
+    carried = {"settings.sh": f"{render_settings(settings)}\n"} | {n: _text(n) for n in names}
     writes = "".join(f"cat >{name} <<'END'\n{text}END\n" for name, text in carried.items())
     return _text("boot.sh").removeprefix("#!/bin/bash\n").replace("# @FILES@\n", writes)
 
 
 def _text(name: str) -> str:
-    return (files("raydock_stacks.ec2") / "on_host" / name).read_text("ascii")
+    """Without comments and indentation, since the scripts share 16 KB with the user's settings."""
+    text = (files("raydock_stacks.ec2") / "on_host" / name).read_text("ascii")
+    return re.sub(r"^ *# (?!shellcheck |@FILES@).*\n|^ +|^\n", "", text, flags=re.MULTILINE)

@@ -13,6 +13,7 @@ from raydock.environment.drivers import inference_ami
 from raydock_stacks.sagemaker.metrics import VARIANT, EndpointMonitoring
 from raydock_stacks.sagemaker.rollout import deployment_config
 from raydock_stacks.sagemaker.scaling import EndpointScaling
+from raydock_stacks.staging.weights import StagedWeights
 from raydock_stacks.workload.grants import allow, grant_read, s3_arn
 from raydock_stacks.workload.service import Workload
 
@@ -20,9 +21,9 @@ from raydock_stacks.workload.service import Workload
 class RayEndpoint(Construct):
     """The SageMaker service `name` of an environment.
 
-    `bucket` holds an async endpoint's requests and replies. Without a `log_group`, the construct
-    makes one, which a failed first deploy rolls back. A service that cannot run gets error
-    annotations, no endpoint, and None for `role` and `endpoint`.
+    `bucket` holds an async endpoint's requests and replies, and staged weights. Without a
+    `log_group`, the construct makes one, which a failed first deploy rolls back. A service that
+    cannot run gets error annotations, no endpoint, and None for `role` and `endpoint`.
     """
 
     def __init__(
@@ -52,6 +53,9 @@ class RayEndpoint(Construct):
             return
 
         self._service, self._workload = service, workload
+        self._weights = StagedWeights(
+            self, "Staging", environment=environment, name=name, workload=workload, bucket=bucket
+        )
         queue = self._queue(bucket, name) if bucket and service.mode == "async" else None
         config_name = self._config(self._model(), queue).attr_endpoint_config_name
         monitoring = EndpointMonitoring(
@@ -83,7 +87,7 @@ class RayEndpoint(Construct):
 
     def _model(self) -> sagemaker.CfnModel:
         workload, container = self._workload, self._workload.container
-        unpacked = container.package_uri.endswith("/")
+        unpacked = self._weights.package_uri.endswith("/")
         # Unnamed, like the config: any change replaces both, and a fixed name would collide.
         model = sagemaker.CfnModel(
             self,
@@ -95,7 +99,7 @@ class RayEndpoint(Construct):
                 # ModelDataUrl wants a .tar.gz suffix, and an asset's key ends in .gz alone.
                 model_data_source=sagemaker.CfnModel.ModelDataSourceProperty(
                     s3_data_source=sagemaker.CfnModel.S3DataSourceProperty(
-                        s3_uri=container.package_uri,
+                        s3_uri=self._weights.package_uri,
                         s3_data_type="S3Prefix" if unpacked else "S3Object",
                         compression_type="None" if unpacked else "Gzip",
                     )
@@ -103,7 +107,7 @@ class RayEndpoint(Construct):
             ),
         )
         # The role's ARN exists before its policy does, and SageMaker reads the archive at once.
-        model.node.add_dependency(workload.role)
+        model.node.add_dependency(workload.role, self._weights)
         return model
 
     def _config(
@@ -112,7 +116,6 @@ class RayEndpoint(Construct):
         queue: sagemaker.CfnEndpointConfig.AsyncInferenceConfigProperty | None,
     ) -> sagemaker.CfnEndpointConfig:
         service = self._service
-        # No VolumeSizeInGB or KmsKeyId: types with a local disk, g5 among them, reject both.
         variant = sagemaker.CfnEndpointConfig.ProductionVariantProperty(
             variant_name=VARIANT,
             model_name=model.attr_model_name,
@@ -122,6 +125,7 @@ class RayEndpoint(Construct):
             inference_ami_version=inference_ami(service),
             container_startup_health_check_timeout_in_seconds=service.startup_timeout,
             model_data_download_timeout_in_seconds=service.download_timeout,
+            volume_size_in_gb=service.room().endpoint_volume_gb,
         )
         # SageMaker refuses an update that keeps the config, so switching this must replace it.
         id = "KeptConfig" if service.keep_instance_count else "Config"

@@ -131,6 +131,10 @@ EDITS = {
         "environment": HOST.replace("m5", "g5") + "    disk_gb: 50",
         "config": ONE_GPU,
     },
+    "timeout-too-short": service(
+        "weights: {a: {source: 's3://models/a/', size_gb: 20}}\nstartup_timeout: 120"
+    ),
+    "unexpanded-variable": service("weights: {a: 's3://models/a/'}\nenv: {A: $RAYDOCK_WEIGHTS/a}"),
     "driver-mismatch": service("inference_ami: al2-ami-sagemaker-inference-gpu-2"),
     "image-in-other-region": service(IMAGE.replace("us-west-2", "eu-west-1")),
     "needs-raydock-image": service(f"{IMAGE}\ncpu_only: true"),
@@ -186,6 +190,12 @@ def ambiguous_package_uri(root):
     return [code for code in reported() if code != "not-checked"]
 
 
+def package_copied_once(root):
+    remote = service_with("weights: {a: 's3://b-1/a/'}").replace("model", "s3://bucket/model/")
+    (root / "environments/dev.yaml").write_text(remote)
+    return [code for code in reported() if code != "not-checked"]
+
+
 def requirements_at_boot(root):
     (root / "model/code").mkdir()
     (root / "model/code/requirements.txt").write_text("private==${VERSION}")
@@ -208,6 +218,7 @@ STEPS = {
     "missing-environment": lambda _: reported("absent"),
     "duplicate-environment": duplicate_environment,
     "ambiguous-package-uri": ambiguous_package_uri,
+    "package-copied-once": package_copied_once,
     "requirements-at-boot": requirements_at_boot,
     "missing-ca-bundle": missing_ca_bundle,
 }

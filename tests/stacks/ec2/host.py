@@ -10,8 +10,11 @@ import pytest
 
 from raydock.local.rehearsal.assembly import text
 
-STAND_INS = "aws cloud-init curl docker journalctl nvidia-modprobe nvidia-smi sleep systemctl"
-REAL = "cat chmod cut gzip mkdir sed tail tar tee"
+STAND_INS = (
+    "aws cloud-init curl docker journalctl mkfs.xfs mount mountpoint nvidia-modprobe nvidia-smi "
+    "sleep sync systemctl"
+)
+REAL = "bash cat chmod cut gzip ln ls mkdir sed tail tar tee touch"
 DEPLOYED = {
     "${AWS::Region}": "us-west-2",
     "${AWS::StackName}": "the-stack",
@@ -27,6 +30,7 @@ def user_data(stack):
 class Host:
     def __init__(self, root, assembly, name="host"):
         self.root, self.bin, self.opt = root, root / "bin", root / "opt"
+        self.name, self.nvme = name, root / "nvme"
         self.bin.mkdir()
         for program in STAND_INS.split():
             (self.bin / program).symlink_to(Path(__file__).with_name("stand_in.sh"))
@@ -40,6 +44,7 @@ class Host:
         (root / "healthy").touch()
         shutil.copy(assembly.container("host").package, root / "model.tar.gz")
         moved = {"/opt/raydock": str(self.opt), "/dev/nvidia": f"{root}/nvidia"}
+        moved["/opt/dlami/nvme"] = str(self.nvme)
         self.script = user_data(assembly[name])
         for old, new in (DEPLOYED | moved).items():
             self.script = self.script.replace(old, new)
@@ -71,7 +76,7 @@ class Host:
 
     def reason(self):
         [call] = self.calls("aws logs put-log-events")
-        assert values(call, "--log-group-name") == ["/raydock/raydock-test-host"]
+        assert values(call, "--log-group-name") == [f"/raydock/raydock-test-{self.name}"]
         [event] = json.loads((self.opt / call[-1].removeprefix("file://")).read_text())
         return event["message"]
 

@@ -15,6 +15,7 @@ done <"$HOST/failing"
 case "${call[*]}" in
   "aws ecr get-login-password"*) echo "registry-password" ;;
   "aws s3 cp"*) cat "$HOST/model.tar.gz" ;;
+  "aws s3 sync"*) mkdir -p "${call[-1]}" && { [[ -e $HOST/nothing-in-s3 ]] || echo "${call[-2]}" >"${call[-1]}/from"; } ;;
   "cloud-init query instance_id") echo i-0123456789 ;;
   "curl"*)
     printf . >>"$HOST/checks"

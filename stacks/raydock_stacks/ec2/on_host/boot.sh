@@ -82,6 +82,9 @@ retry pull_image
 step="fetching $PACKAGE"
 retry fetch_package
 
+step="fetching the weights"
+if [[ -v WEIGHTS ]]; then retry bash weights.sh; fi
+
 step="starting the container"
 chmod +x container.sh
 systemctl enable /opt/raydock/raydock.service 2>errors

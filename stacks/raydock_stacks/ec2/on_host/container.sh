@@ -11,6 +11,11 @@ run() {
     --log-driver awslogs --log-opt mode=non-blocking --log-opt "awslogs-region=$REGION"
     --log-opt "awslogs-group=$LOG_GROUP" --log-opt "awslogs-stream=$INSTANCE/container"
   )
+  if [[ -v WEIGHTS ]]; then
+    bash /opt/raydock/weights.sh
+    options+=(--volume "/opt/raydock/local/weights:$WEIGHTS_DIR:ro")
+    options+=(--volume /opt/raydock/local/cache:/cache --env XDG_CACHE_HOME=/cache)
+  fi
   local variable device
   for variable in "${VARIABLES[@]}"; do
     options+=(--env "$variable")
