@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from packaging.utils import canonicalize_name
@@ -45,13 +45,16 @@ class ImageFamily:
         return {canonicalize_name(name): version for name, version in pins}
 
 
+_BATCH = ("batch", "ray_internals/ray_data.py")
+_LLM_SERVER, _SIZING = "llm/server", "llm/sizing"
+
 SERVING = ImageFamily(
     Path(__file__).with_name("serving"),
     # It has every library as a wheel, at the version that the CPU image holds too.
     lock="cuda/wheels.txt",
     cuda_major=12,
     bases=("INSTALLER_BASE", "CPU_BASE", "CUDA_BASE"),
-    without=("batch", "ray_internals/ray_data.py"),
+    without=(*_BATCH, _LLM_SERVER, _SIZING),
 )
 # For batch jobs. vLLM needs CUDA 13, which the serving images cannot have.
 LLM = ImageFamily(
@@ -60,7 +63,13 @@ LLM = ImageFamily(
     cuda_major=13,
     bases=("INSTALLER_BASE", "LLM_BASE"),
     without=(
-        *("serving", "__main__.py", "healthcheck.py"),
+        *("serving", "__main__.py", "healthcheck.py", _LLM_SERVER, _SIZING),
         *("ray_internals/fork_server", "ray_internals/patches", "ray_internals/worker_setup.py"),
     ),
 )
+# For services that run vLLM. It shares its layer of libraries with the batch jobs' image.
+LLM_SERVING = replace(LLM, without=(*_BATCH, _SIZING))
+
+
+def serving_family(needs_vllm: bool) -> ImageFamily:
+    return LLM_SERVING if needs_vllm else SERVING

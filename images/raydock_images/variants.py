@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Literal
 
 from raydock_images.context import ImageBuild
-from raydock_images.families import SERVING
+from raydock_images.families import SERVING, ImageFamily
 
 CUDA_MAJOR = SERVING.cuda_major
 
@@ -35,16 +35,20 @@ VARIANTS = {
 }
 
 
-def serving_build(variant: Variant, cache: Path, baked: Mapping[str, Path] = {}) -> ImageBuild:
+def serving_build(
+    variant: Variant, cache: Path, baked: Mapping[str, Path] = {}, family: ImageFamily = SERVING
+) -> ImageBuild:
     """The build of `variant`, staged under `cache`.
 
     `baked` holds a package's code/requirements.txt and the files that it names, each under its
     path in the package. They are installed on top of the shared image.
     """
-    return SERVING.build(
+    # The LLM image is built for CUDA alone.
+    device = {"DEVICE": variant.device} if family is SERVING else {}
+    return family.build(
         cache,
         target="sagemaker" if variant.sagemaker else "default",
-        arguments={"DEVICE": variant.device, "CONTENTS": "baked" if baked else "shared"},
+        arguments={**device, "CONTENTS": "baked" if baked else "shared"},
         extra={f"package/{name}": path for name, path in baked.items()},
     )
 

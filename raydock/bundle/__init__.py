@@ -23,7 +23,7 @@ _CACHE_VERSION = 1
 _KEPT_PER_PACKAGE = 3
 _HASHED_BYTES = 2**20
 _SCRATCH = "raydock-package-"
-_ROOT_MARKERS = (contract.CONFIG_FILE, "config.yml", "job.yaml")
+_ROOT_MARKERS = (contract.CONFIG_FILE, "config.yml", "job.yaml", contract.LLM_FILE)
 
 
 @contextmanager

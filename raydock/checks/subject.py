@@ -22,7 +22,7 @@ def check_subject(
         keys = read_document(path).data.keys()
         if "region" not in keys and path.name == JOB_FILE:
             return check_package(path.parent, hub=hub)
-        if "region" not in keys and (path.stem == "config" or keys & _SERVE_KEYS):
+        if "region" not in keys and (path.stem in ("config", "llm") or keys & _SERVE_KEYS):
             return check_package(path.parent, target=path.name, hub=hub)
     elif app or _is_package(subject):
         return check_package(path, app=app, hub=hub)

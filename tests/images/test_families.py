@@ -8,12 +8,13 @@ import grimp
 import pytest
 
 import raydock_runtime
-from raydock_images.families import LLM, SERVING
+from raydock_images.families import LLM, LLM_SERVING, SERVING
 
 RUNTIME = Path(raydock_runtime.__file__).parent
 # Those that are not named as their module is.
 LIBRARIES = {"yaml": "pyyaml"}
-each_family = pytest.mark.parametrize("family", [SERVING, LLM], ids=["serving", "llm"])
+FAMILIES = {"serving": SERVING, "llm": LLM, "llm-serving": LLM_SERVING}
+each_family = pytest.mark.parametrize("family", FAMILIES.values(), ids=FAMILIES)
 
 
 @pytest.fixture(scope="module")
@@ -46,7 +47,12 @@ def test_an_image_holds_every_module_that_its_code_imports(family, imports, tmp_
 def test_an_image_holds_every_module_that_it_names_in_a_command_or_variable(family, tmp_path):
     context = family.build(tmp_path).context
 
-    texts = "\n".join(path.read_text() for path in context.rglob("*") if path.is_file())
+    files = (path for path in context.rglob("*") if path.is_file() and path.name != "Dockerfile")
+    stage = "shared AS batch" if family is LLM else "${CONTENTS} AS default"
+    [stage] = (
+        s for s in (context / "Dockerfile").read_text().split("FROM ") if s.startswith(stage)
+    )
+    texts = "\n".join([stage, *(path.read_text() for path in files)])
     named = set(re.findall(r"raydock_runtime(?:\.\w+)+", texts))
     assert [n for n in named if is_in(RUNTIME.parent, n) and not is_in(context, n)] == []
     entrypoint = re.search(r'^ENTRYPOINT .*"-m", "([\w.]+)"', texts, re.MULTILINE)[1]
@@ -63,14 +69,16 @@ def test_what_a_family_leaves_out_exists(family):
     [
         ("batch/new.py", [LLM]),
         ("ray_internals/ray_data.py", [LLM]),
-        ("serving/new.cfg", [SERVING]),
-        ("ray_internals/patches/new.py", [SERVING]),
-        ("healthcheck.py", [SERVING]),
-        ("host/new.py", [SERVING, LLM]),
+        ("serving/new.cfg", [SERVING, LLM_SERVING]),
+        ("ray_internals/patches/new.py", [SERVING, LLM_SERVING]),
+        ("healthcheck.py", [SERVING, LLM_SERVING]),
+        ("llm/server/new.py", [LLM_SERVING]),
+        ("llm/sizing/new.py", []),
+        ("host/new.py", [SERVING, LLM, LLM_SERVING]),
     ],
 )
 def test_an_edit_changes_only_the_images_that_run_it(edited, changed, tmp_path, monkeypatch):
-    before = {family: family.build(tmp_path) for family in (SERVING, LLM)}
+    before = {family: family.build(tmp_path) for family in FAMILIES.values()}
     runtime = shutil.copytree(RUNTIME, tmp_path / "runtime")
     monkeypatch.setattr(raydock_runtime, "__file__", str(runtime / "__init__.py"))
     (runtime / edited).write_text("# An edit.")

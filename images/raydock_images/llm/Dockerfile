@@ -1,21 +1,46 @@
-# The image of batch jobs: Ray Data and vLLM.
+# The images that hold vLLM. The target picks batch, or default or sagemaker for a service.
+# CONTENTS=baked adds a package's requirements, from package/ in the context.
+ARG CONTENTS=shared
 ARG INSTALLER_BASE=docker.io/mambaorg/micromamba:2.9.0
 # The devel image, because Triton and FlashInfer compile kernels with gcc and nvcc as a model loads.
 ARG LLM_BASE=docker.io/nvidia/cuda:13.0.2-devel-ubuntu24.04
 
 FROM ${INSTALLER_BASE} AS installer
 
-FROM ${LLM_BASE}
-ENV PATH=/opt/conda/bin:${PATH} LANG=C.UTF-8 PYTHONUNBUFFERED=1 \
+FROM ${LLM_BASE} AS shared
+# The wheels bring an nvcc that is newer than their CUDA headers. The base's agrees with them.
+ENV PATH=/opt/conda/bin:${PATH} LANG=C.UTF-8 PYTHONUNBUFFERED=1 CUDA_HOME=/usr/local/cuda \
     VLLM_NO_USAGE_STATS=1 RAY_USAGE_STATS_ENABLED=0
 COPY install.sh wheels.txt /opt/raydock/
 RUN --mount=type=bind,from=installer,source=/bin/micromamba,target=/usr/local/bin/micromamba \
     --mount=type=secret,id=ca_bundle \
-    bash /opt/raydock/install.sh
+    bash /opt/raydock/install.sh wheels
+# Under --user, a uid with no account has / for its home, and model downloads need a cache.
+RUN mkdir -p /opt/ml/model && mkdir -m 1777 /.cache
 
 COPY raydock_runtime /opt/conda/lib/python3.13/site-packages/raydock_runtime
 RUN python -m compileall -q /opt/conda/lib/python3.13/site-packages/raydock_runtime
 
+FROM shared AS baked
+COPY package /opt/raydock/package
+RUN --mount=type=secret,id=ca_bundle bash /opt/raydock/install.sh requirements
+
+FROM ${CONTENTS} AS default
+ARG VERSION
+LABEL org.opencontainers.image.title="raydock-serve-llm" \
+      org.opencontainers.image.version="${VERSION}"
+EXPOSE 8000 8080
+HEALTHCHECK --interval=30s --timeout=10s --start-period=1h --retries=3 \
+    CMD ["python", "-m", "raydock_runtime.healthcheck"]
+ENTRYPOINT ["python", "-m", "raydock_runtime"]
+CMD []
+
+FROM default AS sagemaker
+LABEL com.amazonaws.sagemaker.capabilities.accept-bind-to-port="true" \
+      com.amazonaws.sagemaker.capabilities.multi-models="false"
+CMD ["serve"]
+
+FROM shared AS batch
 ARG VERSION
 LABEL org.opencontainers.image.title="raydock-llm" org.opencontainers.image.version="${VERSION}"
 ENTRYPOINT ["python", "-P", "-m", "raydock_runtime.batch", "/opt/ml/model"]

@@ -1,5 +1,5 @@
 #!/bin/bash
-# Installs Python, and exactly the wheels of the lock.
+# Fills one layer: Python and exactly the wheels of the lock, or a package's requirements.
 set -euo pipefail
 
 lock=$(dirname "$0")/wheels.txt
@@ -10,8 +10,15 @@ if [[ -s /run/secrets/ca_bundle ]]; then
     export SSL_CERT_FILE=/run/secrets/ca_bundle MAMBA_SSL_VERIFY=/run/secrets/ca_bundle
 fi
 
-conda=(micromamba create --yes --quiet --override-channels --channel conda-forge)
-"${conda[@]}" --prefix /opt/conda python=3.13
-"${conda[@]}" --prefix "$scratch/uv" uv
-"$scratch/uv/bin/uv" pip install --python /opt/conda --compile-bytecode \
-    --require-hashes --no-deps --only-binary :all: --requirements "$lock"
+install_wheels() {
+    local conda=(micromamba create --yes --quiet --override-channels --channel conda-forge)
+    "${conda[@]}" --prefix /opt/conda python=3.13
+    "${conda[@]}" --prefix "$scratch/uv" uv
+    "$scratch/uv/bin/uv" pip install --python /opt/conda --compile-bytecode \
+        --require-hashes --no-deps --only-binary :all: --requirements "$lock"
+}
+
+case $1 in
+wheels) install_wheels ;;
+requirements) python -m raydock_runtime.requirements /opt/raydock/package vllm ;;
+esac

@@ -11,10 +11,12 @@ from raydock.checks.llm.sources import HubReader
 from raydock.checks.package.code import code_findings
 from raydock.checks.package.job import job_package_findings
 from raydock.checks.package.requirements import requirement_findings
+from raydock_images.families import serving_family
 from raydock_runtime import contract
 from raydock_runtime.batch.spec import JOB_FILE
 from raydock_runtime.codes import Code
 from raydock_runtime.findings import Finding, RaydockError
+from raydock_runtime.llm.declared import DeclaredModel
 from raydock_runtime.package import Package, read_package
 from raydock_runtime.package.demand import Demand
 
@@ -29,6 +31,8 @@ class Inspection:
     demands: list[Demand] = field(default_factory=list)
     config: dict[str, Any] = field(default_factory=dict)
     config_path: Path | None = None
+    models: tuple[DeclaredModel, ...] = ()
+    needs_vllm: bool = False
 
 
 def check_package(
@@ -37,7 +41,8 @@ def check_package(
     """The findings that hold on any machine. `app` is for a package with no config.yaml."""
 
     def look(root: Path) -> Inspection:
-        serves = target or app or (root / contract.CONFIG_FILE).exists()
+        files = (contract.CONFIG_FILE, contract.LLM_FILE)
+        serves = target or app or any((root / name).exists() for name in files)
         if serves or not (root / JOB_FILE).exists():
             return _inspect_folder(root, target, app, {}, own_image=True)
         return Inspection(job_package_findings(root, hub))
@@ -102,7 +107,14 @@ def _inspect_folder(
         # Its Ray may be an older one, which still reads what today's ignores.
         harmless = (Code.IGNORED_KEY, Code.REPEATED_KEY)
         findings = [replace(f, severity="warning") if f.code in harmless else f for f in findings]
-    return Inspection(findings, list(package.demands), package.config, package.config_path)
+    return Inspection(
+        findings,
+        list(package.demands),
+        package.config,
+        package.config_path,
+        package.models,
+        package.needs_vllm,
+    )
 
 
 def in_order(findings: Iterable[Finding]) -> list[Finding]:
@@ -110,9 +122,10 @@ def in_order(findings: Iterable[Finding]) -> list[Finding]:
 
 
 def _image_findings(package: Package, shipped: Contents) -> Iterator[Finding]:
-    yield from code_findings(package, shipped.files)
+    family = serving_family(package.needs_vllm)
+    yield from code_findings(package, shipped.files, family.libraries())
     if package.requirements:
-        yield from requirement_findings(package.root, set(shipped.files.values()))
+        yield from requirement_findings(package.root, set(shipped.files.values()), family)
 
 
 def _file_findings(package: Package, shipped: Contents) -> Iterator[Finding]:

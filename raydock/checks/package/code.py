@@ -2,14 +2,13 @@
 
 import ast
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 
 from packaging.utils import canonicalize_name
 
 from raydock.checks.package.modules import Module, prefixes, reachable, steps
-from raydock_images import pinned_versions
 from raydock_runtime import contract
 from raydock_runtime.codes import Code
 from raydock_runtime.findings import Finding
@@ -50,7 +49,9 @@ _HANDLE_GETTERS = ("get_app_handle", "get_deployment_handle", "get_handle")
 _Function = ast.FunctionDef | ast.AsyncFunctionDef
 
 
-def code_findings(package: Package, files: Mapping[str, Path]) -> Iterator[Finding]:
+def code_findings(
+    package: Package, files: Mapping[str, Path], libraries: Collection[str]
+) -> Iterator[Finding]:
     """For the application's own files, and those that they import from the package."""
     found = list(reachable(package.root, package.sources, set(files.values())))
     yield from (finding for finding in found if isinstance(finding, Finding))
@@ -62,7 +63,7 @@ def code_findings(package: Package, files: Mapping[str, Path]) -> Iterator[Findi
     # What a requirement brings with it, and under which names, only an index knows.
     settings = {part for part in parts(package.config) if isinstance(part, str)}
     if package.requirements is None and not settings & {*OTHER_CODE, "PYTHONPATH"}:
-        yield from _missing_imports(modules, files)
+        yield from _missing_imports(modules, files, libraries)
 
 
 def _deployments(module: Module) -> Iterator[ast.ClassDef | _Function]:
@@ -124,9 +125,11 @@ def _handle_attributes(methods: list[ast.stmt]) -> Iterator[str]:
                         yield attribute
 
 
-def _missing_imports(modules: list[Module], files: Mapping[str, Path]) -> Iterator[Finding]:
+def _missing_imports(
+    modules: list[Module], files: Mapping[str, Path], held: Collection[str]
+) -> Iterator[Finding]:
     local = {part.partition(".")[0] for name in files for part in name.split("/")}
-    known, held = {*local, *sys.stdlib_module_names, *_OTHER_NAMES}, pinned_versions()
+    known = {*local, *sys.stdlib_module_names, *_OTHER_NAMES}
     remedy = f"List the library that provides it in {contract.REQUIREMENTS_FILE}."
     for module in modules:
         for node, name in module.imports:

@@ -13,7 +13,7 @@ from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
 from raydock.bundle.contents import IGNORE_FILE
-from raydock_images import pinned_versions
+from raydock_images.families import ImageFamily
 from raydock_runtime.codes import Code
 from raydock_runtime.findings import Finding
 from raydock_runtime.requirements.file import Line, read_requirements
@@ -32,7 +32,7 @@ _IMAGE = {
 _TORCH = ("torch", "torchvision", "torchaudio", "torchcodec")
 
 
-def requirement_findings(root: Path, shipped: set[Path]) -> Iterator[Finding]:
+def requirement_findings(root: Path, shipped: set[Path], family: ImageFamily) -> Iterator[Finding]:
     """`shipped` are the files in the package's archive."""
     files = {Path(normpath(path)) for path in shipped}
     present = files | {folder for path in files for folder in path.parents}
@@ -42,7 +42,7 @@ def requirement_findings(root: Path, shipped: set[Path]) -> Iterator[Finding]:
         elif "${" in line.text:
             continue
         elif not (named := line.include or line.local_path):
-            yield from _line_findings(line)
+            yield from _line_findings(line, family)
         elif not named.startswith("/") and present.isdisjoint(line.places(root)):
             remedy = f"Put it in the package, and keep it out of {IGNORE_FILE}."
             yield _error(
@@ -54,7 +54,7 @@ def _error(line: Line, code: Code, message: str, remedy: str) -> Finding:
     return Finding("error", message, remedy, line.path, line.number, code=code)
 
 
-def _line_findings(line: Line) -> Iterator[Finding]:
+def _line_findings(line: Line, family: ImageFamily) -> Iterator[Finding]:
     if line.text.startswith("-") or line.is_remote:
         return
     try:
@@ -65,7 +65,7 @@ def _line_findings(line: Line) -> Iterator[Finding]:
         yield _error(line, Code.INVALID_REQUIREMENT, message, remedy)
         return
     name = canonicalize_name(wanted.name)
-    pinned = _pinned().get(name)
+    pinned = _pinned(family).get(name)
     if pinned is None or (wanted.marker and not wanted.marker.evaluate(_IMAGE)):
         return
     if wanted.specifier.contains(pinned, prereleases=True):
@@ -74,6 +74,10 @@ def _line_findings(line: Line) -> Iterator[Finding]:
     if name == "ray":
         message = f"{wanted} conflicts with the image's Ray {pinned}, which the runtime keeps"
         yield _error(line, Code.CONFLICTS_WITH_RAY, message, "Remove the line.")
+    elif "vllm" in _pinned(family) and name in ("vllm", *_TORCH):
+        vllm = _pinned(family)["vllm"]
+        message = f"{wanted} conflicts with the image's vLLM {vllm}, which the runtime keeps"
+        yield _error(line, Code.CONFLICTS_WITH_RAY, message, f"Remove the line, or allow {pinned}.")
     elif (wanted.specifier & needed).is_unsatisfiable():
         message = f"{wanted} conflicts with the image's Ray, which needs {name}{needed}"
         yield _error(line, Code.CONFLICTS_WITH_RAY, message, f"Remove the line, or allow {pinned}.")
@@ -81,8 +85,8 @@ def _line_findings(line: Line) -> Iterator[Finding]:
         remedy = f"Allow {pinned}, unless the model needs another."
         if name in _TORCH:
             remedy += (
-                f" If so, pin all of {', '.join(_TORCH)} that it uses, to builds for CUDA 12:"
-                " they work only as a set, and weigh several GB."
+                f" If so, pin all of {', '.join(_TORCH)} that it uses, to builds for CUDA "
+                f"{family.cuda_major}: they work only as a set, and weigh several GB."
             )
         message = f"{wanted} replaces the image's {name} {pinned}"
         yield replace(
@@ -90,7 +94,7 @@ def _line_findings(line: Line) -> Iterator[Finding]:
         )
 
 
-_pinned = cache(pinned_versions)
+_pinned = cache(ImageFamily.libraries)
 
 
 @cache

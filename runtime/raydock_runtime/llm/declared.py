@@ -9,6 +9,8 @@ from raydock_runtime.documents.document import Document, Location
 from raydock_runtime.findings import Finding, Severity
 from raydock_runtime.llm.settings import ModelSettings
 
+GPU_SETTING = "tensor_parallel_size"
+
 
 @dataclass(frozen=True)
 class DeclaredModel:
@@ -28,8 +30,13 @@ class DeclaredModel:
         severity: Severity = "error",
     ) -> Finding:
         """At `keys`, such as ("engine_kwargs", "dtype"), or at the model if they are not there."""
+        return self.document.finding(code, self._place(keys), message, remedy, severity=severity)
+
+    @property
+    def gpu_line(self) -> int | None:
+        return self.document.line(self._place(("engine_kwargs", GPU_SETTING)))
+
+    def _place(self, keys: Sequence[Any]) -> Location:
         place = (*self.at, *keys)
         unwritten = self.document.line(place) == self.document.line(self.at)
-        if unwritten or tuple(keys) == ("model",):
-            place = self.model_at
-        return self.document.finding(code, place, message, remedy, severity=severity)
+        return self.model_at if unwritten or tuple(keys) == ("model",) else place

@@ -8,8 +8,12 @@ from typing import Any
 from raydock_runtime import contract
 from raydock_runtime.documents.document import Document, read_document
 from raydock_runtime.findings import Finding, RaydockError
+from raydock_runtime.llm.builders import is_ray_llm, uses_ray_llm
+from raydock_runtime.llm.declared import GPU_SETTING, DeclaredModel
 from raydock_runtime.package.demand import Demand
+from raydock_runtime.package.llms import llm_file, ray_llm
 from raydock_runtime.package.static.entry import read_entry
+from raydock_runtime.package.static.values import StaticApplication
 from raydock_runtime.package.target import choose_target
 
 __all__ = ["Package", "read_package"]
@@ -27,6 +31,9 @@ class Package:
     findings: tuple[Finding, ...]
     # The Python files that were read to find the deployments.
     sources: tuple[Path, ...] = ()
+    # The models of llm.yaml, or of the configs that `build_openai_app` is given.
+    models: tuple[DeclaredModel, ...] = ()
+    needs_vllm: bool = False
 
 
 def read_package(
@@ -40,7 +47,9 @@ def read_package(
 
     Only a mistake in the config itself is fatal. Any error that rests on the code is `tolerated`.
 
-    `target` (module:app, or a config file) wins over config.yaml, which wins over `fallback_app`.
+    `target` (module:app, or a config file) wins over config.yaml, which wins over `fallback_app`,
+    which wins over llm.yaml.
+
     `variables` are those that the model's code will see. The first call imports `ray.serve`,
     which reads its settings from this process's environment at that moment.
     """
@@ -48,15 +57,19 @@ def read_package(
 
     listed = root / contract.REQUIREMENTS_FILE
     requirements = listed if listed.is_file() else None
+    needs_vllm = False
     try:
         chosen, findings = choose_target(root, target, fallback_app)
         if isinstance(chosen, Path):
             document = read_document(chosen)
+            if needs_vllm := llm_file.is_llm_file(document):
+                return _llm_package(root, document, requirements)
         else:
             application = {"name": "default", "route_prefix": "/", "import_path": chosen}
             document = Document(root, {"applications": [application]})
     except RaydockError as error:
-        return Package(root, {"applications": []}, None, requirements, (), error.findings)
+        nothing: dict[str, Any] = {"applications": []}
+        return Package(root, nothing, None, requirements, (), error.findings, needs_vllm=needs_vllm)
 
     mistakes = list(config.config_findings(document))
     if not any(mistake.is_fatal for mistake in mistakes):
@@ -65,6 +78,8 @@ def read_package(
     read = list(_applications(root, document, mistakes, variables or {}))
     # Code can do more than any reading of it foresees, so in a container Ray has the last word.
     found += [replace(f, tolerated=f.severity == "error") for f in read if isinstance(f, Finding)]
+    sources = tuple(item for item in read if isinstance(item, Path))
+    entries = (entry for _, entry in config.applications(document))
     return Package(
         root=root,
         config=config.deployable(document),
@@ -72,13 +87,29 @@ def read_package(
         requirements=requirements,
         demands=tuple(item for item in read if isinstance(item, Demand)),
         findings=tuple(dict.fromkeys(found)),
-        sources=tuple(item for item in read if isinstance(item, Path)),
+        sources=sources,
+        models=tuple(item for item in read if isinstance(item, DeclaredModel)),
+        needs_vllm=any(map(uses_ray_llm, entries)) or ray_llm.imports_ray_llm(sources),
+    )
+
+
+def _llm_package(root: Path, document: Document, requirements: Path | None) -> Package:
+    model = llm_file.read_llm_file(document)
+    return Package(
+        root=root,
+        config=llm_file.serve_config(model),
+        config_path=document.path,
+        requirements=requirements,
+        demands=(llm_file.demand(model),),
+        findings=document.findings,
+        models=(model,),
+        needs_vllm=True,
     )
 
 
 def _applications(
     root: Path, document: Document, mistakes: list[Finding], variables: Mapping[str, str]
-) -> Iterator[Demand | Finding | Path]:
+) -> Iterator[Demand | Finding | Path | DeclaredModel]:
     from raydock_runtime.package import config
     from raydock_runtime.package.deployments import read_deployments
 
@@ -87,12 +118,22 @@ def _applications(
     for at, entry in entries:
         if not sound and (entry := config.sound_part(entry)) == {}:
             continue
-        code = read_entry(root, entry, variables, document.reporter((*at, "import_path")))
-        yield from code.findings
-        yield from code.sources
-        for item in read_deployments(document, at, entry, code.application):
+        application = None
+        if is_ray_llm(entry):
+            for part in ray_llm.read_ray_llm(root, document, at, entry):
+                if isinstance(part, StaticApplication):
+                    application = part
+                else:
+                    yield part
+        else:
+            code = read_entry(root, entry, variables, document.reporter((*at, "import_path")))
+            application = code.application
+            yield from code.findings
+            yield from code.sources
+        for item in read_deployments(document, at, entry, application):
             if isinstance(item, Finding):
                 yield item
             elif sound:
                 prefix = f"{entry.get('name', 'default')}/" if len(entries) > 1 else ""
+                item = replace(item, gpu_setting=GPU_SETTING) if is_ray_llm(entry) else item
                 yield replace(item, name=prefix + item.name).at_capacity(document.data)

@@ -26,6 +26,8 @@ class Demand:
     nodes: int = 1
     path: Path | None = None
     line: int | None = None
+    # The setting that asks for its GPUs.
+    gpu_setting: str = "num_gpus"
 
     @property
     def gpus(self) -> float:

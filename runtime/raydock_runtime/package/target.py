@@ -1,4 +1,4 @@
-"""Chooses what a package serves: an argument, then its config.yaml, then a fallback."""
+"""Chooses what a package serves: an argument, then its config.yaml, a fallback, or llm.yaml."""
 
 from pathlib import Path
 
@@ -37,11 +37,16 @@ def choose_target(
         path = root / _OTHER_SPELLING
         return path, [Finding("warning", message, rename, path, code=Code.MISNAMED_CONFIG)]
 
+    if contract.LLM_FILE in names:
+        return root / contract.LLM_FILE, []
+
     message = f"the package has no {contract.CONFIG_FILE}"
     yaml_files = [name for name in names if ".yaml" in name.lower() or ".yml" in name.lower()]
-    if near := nearest(contract.CONFIG_FILE, yaml_files):
+    if near := next((name for name in yaml_files if name.lower().startswith("llm.y")), None):
+        message, remedy = f"{message}, but has {near}", f"Rename it to {contract.LLM_FILE}."
+    elif near := nearest(contract.CONFIG_FILE, yaml_files):
         message, remedy = f"{message}, but has {near}", rename
-    elif inner := sorted(root.glob("*/config.y*ml")):
+    elif inner := sorted([*root.glob("*/config.y*ml"), *root.glob(f"*/{contract.LLM_FILE}")]):
         folder = inner[0].parent.name
         message = f"{message} at its top, but has {folder}/{inner[0].name}"
         remedy = f"Use that folder as the package, or archive it with `raydock package {folder}`."

@@ -28,6 +28,8 @@ SERVING_DEFAULTS = {
     "RAY_ROTATION_MAX_BYTES": str(5 * 2**20),
     "RAY_ROTATION_BACKUP_COUNT": "1",
 }
+# Runs handlers on the loop that reads and writes the sockets, with no thread between.
+ON_THE_REQUEST_LOOP = {"RAY_SERVE_RUN_USER_CODE_IN_SEPARATE_THREAD": "0"}
 _PRELOAD = "RAY_preload_python_modules"
 _REPLICA_PORTS = 1000
 

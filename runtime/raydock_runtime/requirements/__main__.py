@@ -1,4 +1,4 @@
-"""`python -m raydock_runtime.requirements PACKAGE` installs into the image that is being built."""
+"""`python -m raydock_runtime.requirements PACKAGE [KEPT...]` installs into an image being built."""
 
 import sys
 from pathlib import Path
@@ -7,6 +7,6 @@ from raydock_runtime.findings import RaydockError
 from raydock_runtime.requirements.install import bake
 
 try:
-    bake(Path(sys.argv[1]).resolve())
+    bake(Path(sys.argv[1]).resolve(), sys.argv[2:])
 except RaydockError as error:
     sys.exit(str(error))

@@ -31,7 +31,11 @@ def baked_environment(package: Path, environ: Mapping[str, str]) -> dict[str, st
 
 
 def install_at_boot(
-    package: Path, scratch: Path, environ: Mapping[str, str], secrets: Iterable[str] = ()
+    package: Path,
+    scratch: Path,
+    environ: Mapping[str, str],
+    secrets: Iterable[str] = (),
+    kept: Iterable[str] = (),
 ) -> dict[str, str]:
     """Returns the variables that bring in what was installed; none if nothing was needed."""
     if baked_environment(package, environ):
@@ -41,15 +45,22 @@ def install_at_boot(
         log("the requirements are satisfied already")
         return {}
     folder = scratch / "requirements"
-    install(package, folder, environ, secrets)
+    install(package, folder, environ, secrets, kept)
     return _variables_for(folder, environ)
 
 
 def install(
-    package: Path, folder: Path, environ: Mapping[str, str], secrets: Iterable[str] = ()
+    package: Path,
+    folder: Path,
+    environ: Mapping[str, str],
+    secrets: Iterable[str] = (),
+    kept: Iterable[str] = (),
 ) -> None:
-    """Installs in `folder` only what this environment lacks, and nothing that would break Ray."""
-    from importlib.metadata import version
+    """Installs in `folder` only what this environment lacks, and nothing that would break Ray.
+
+    The `kept` libraries stay at their versions too, if they are installed.
+    """
+    from importlib.metadata import packages_distributions, version
 
     index = {}
     if arn := environ.get(contract.CODEARTIFACT_ARN):
@@ -60,9 +71,16 @@ def install(
     _write_stubs(folder)
     # Naming the running Ray makes the resolver hold pydantic, fastapi and the rest to its needs.
     ray = f"ray[serve]=={version('ray')}"
-    result = _uv(
-        package, ["--target", str(folder), "--compile-bytecode", ray], {**environ, **index}
-    )
+    pins = [
+        f"{name}=={version(distribution)}"
+        for name in kept
+        for distribution in packages_distributions().get(name, [])[:1]
+    ]
+    arguments = ["--target", str(folder), "--compile-bytecode", ray]
+    if pins:
+        (folder / "kept.txt").write_text("\n".join(pins))
+        arguments += ["--constraints", str(folder / "kept.txt")]
+    result = _uv(package, arguments, {**environ, **index})
     for mark in folder.glob(f"*.dist-info/{_STUB_MARK}"):
         shutil.rmtree(mark.parent)
 
@@ -72,7 +90,8 @@ def install(
     if result.returncode:
         raise RaydockError(
             f"could not install {contract.REQUIREMENTS_FILE}:\n{output}",
-            f"Fix the line that is named. The runtime keeps {ray}, and what that depends on.",
+            f"Fix the line that is named. The runtime keeps {', '.join([*pins, ray])}, and what "
+            "that depends on.",
         )
     log(f"installed {contract.REQUIREMENTS_FILE}:\n{output}")
     # Python reads .pth files only in site folders, and PYTHONPATH does not make one.
@@ -142,7 +161,7 @@ def _variables_for(folder: Path, environ: Mapping[str, str]) -> dict[str, str]:
     }
 
 
-def bake(package: Path) -> None:
+def bake(package: Path, kept: Iterable[str] = ()) -> None:
     """Installs permanently, while an image is built."""
     if baked := _baked_folder(package):
-        install(package, baked, {**os.environ, "UV_NO_CACHE": "1"})
+        install(package, baked, {**os.environ, "UV_NO_CACHE": "1"}, kept=kept)

@@ -38,7 +38,9 @@ def _prepare(supervisor: Connection) -> ServingPlan:
 
     if plan.requirements:
         supervisor.send(Phase("installing requirements"))
-        if variables := install_at_boot(settings.package, scratch, os.environ, secrets.values()):
+        kept = ["vllm"] if plan.needs_vllm else []
+        variables = install_at_boot(settings.package, scratch, os.environ, secrets.values(), kept)
+        if variables:
             # Start afresh: this process has imported libraries that may have been replaced.
             plan_file = scratch / "plan.pickle"
             plan_file.write_bytes(pickle.dumps(plan))

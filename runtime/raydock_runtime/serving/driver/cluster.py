@@ -22,6 +22,7 @@ from raydock_runtime.ray_internals import controller, startup, variables
 from raydock_runtime.ray_internals.fork_server import start_fork_server
 from raydock_runtime.ray_internals.patches import threads
 from raydock_runtime.serving.driver import serve_details
+from raydock_runtime.serving.driver.llm import prepare_vllm
 from raydock_runtime.serving.driver.plan import ServingPlan, report, threads_per_replica
 from raydock_runtime.serving.driver.serve_config import without_gpus
 from raydock_runtime.serving.driver.watching import Watcher, wait_for_import
@@ -31,6 +32,10 @@ from raydock_runtime.serving.messages import Message, Phase, Vital
 def run_cluster(plan: ServingPlan, send: Callable[[Message], None]) -> NoReturn:
     def on_process(name: str, pid: int) -> None:
         send(Vital(f"Ray's {name}", pid))
+
+    if plan.needs_vllm:
+        send(Phase("preparing for vLLM"))
+        plan = replace(plan, config=prepare_vllm(plan))
 
     send(Phase("starting Ray"))
     # Installing requirements may have outlasted the first reservation.
@@ -61,7 +66,7 @@ def run_cluster(plan: ServingPlan, send: Callable[[Message], None]) -> NoReturn:
     controller.apply_config(config)
     demands = _check_what_was_built(plan, wait_for_import(plan.names))
     if not plan.settings.stock_ray:
-        threads.announce(threads_file, _share_cores(demands))
+        threads.announce(threads_file, None if plan.needs_vllm else _share_cores(demands))
 
     send(Phase("loading the applications"))
     Watcher(plan, send).run()

@@ -10,6 +10,8 @@ from raydock_runtime import contract
 from raydock_runtime.findings import Finding, RaydockError
 from raydock_runtime.host import machine
 from raydock_runtime.host.log import log
+from raydock_runtime.llm.service import LlmSpec
+from raydock_runtime.llm.settings import ModelSettings
 from raydock_runtime.package import read_package
 from raydock_runtime.package.demand import Demand
 from raydock_runtime.package.fit import Resources, check_fit
@@ -27,6 +29,8 @@ class ServingPlan:
     layout: Layout
     resources: Resources
     requirements: Path | None
+    needs_vllm: bool = False
+    models: tuple[ModelSettings, ...] = ()
 
     @property
     def names(self) -> list[str]:
@@ -57,9 +61,11 @@ def make_plan(settings: Settings, scratch: Path) -> ServingPlan:
         ray_metrics_port=machine.free_port(),
     )
     report(findings)
-    # Only advice here. The verdict comes after the import, from what Serve has built.
+    models = tuple(model.settings for model in package.models)
+    # Code's demands are only advice here. The verdict comes from what Serve has built.
+    advice = not any(isinstance(model, LlmSpec) for model in models)
     misfits = check_fit(package.demands, resources, cpu_only=settings.cpu_only)
-    report(replace(finding, tolerated=True) for finding in misfits if finding.is_fatal)
+    report(replace(finding, tolerated=advice) for finding in misfits if finding.is_fatal)
     log(f"Ray gets {resources.cpus:g} CPUs and {gpus} GPUs")
 
     config = behind_haproxy(package.config, layout.proxy_port)
@@ -73,6 +79,8 @@ def make_plan(settings: Settings, scratch: Path) -> ServingPlan:
         layout=layout,
         resources=resources,
         requirements=package.requirements,
+        needs_vllm=package.needs_vllm,
+        models=models,
     )
 
 

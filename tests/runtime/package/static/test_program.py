@@ -270,7 +270,7 @@ def test_a_misspelt_name_is_only_a_warning_where_more_deployments_may_be_hidden(
 @pytest.mark.parametrize(
     ("keys", "files"),
     [
-        ({"import_path": "ray.serve.llm:build_openai_app", "args": {"llm_configs": []}}, {}),
+        ({"import_path": "ray.serve.llm:build_dp_openai_app", "args": {"llm_config": {}}}, {}),
         ({"import_path": "text:app", "runtime_env": {"working_dir": "s3://b/code.zip"}}, {}),
         ({"import_path": "deployment:x", "runtime_env": {"working_dir": "s3://b/code.zip"}}, {}),
         ({"import_path": "text:app", "runtime_env": {"py_modules": ["s3://b/text.zip"]}}, {}),

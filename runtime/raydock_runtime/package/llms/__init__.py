@@ -1,0 +1,1 @@
+"""Packages that run vLLM: llm.yaml, and configs that use Ray's `build_openai_app`."""
