@@ -8,7 +8,7 @@ from raydock_runtime import contract
 from raydock_runtime.findings import Finding
 from raydock_runtime.host.machine import LOOPBACK
 from raydock_runtime.llm.builders import is_ray_llm
-from raydock_runtime.serving.settings import LONGEST_TIMEOUT_S, Settings
+from raydock_runtime.serving.settings import LONGEST_TIMEOUT_S, RAYS_OWN_HAPROXY, Settings
 
 _Value = TypeVar("_Value")
 
@@ -51,7 +51,7 @@ def lay_out(
     settings: Settings, config: Mapping[str, Any], *, proxy_port: int, ray_metrics_port: int
 ) -> tuple[Layout, list[Finding]]:
     options = config.get("http_options") or {}
-    findings = _refusals(config, options)
+    findings = _refusals(config, options) + _bypasses(config, settings)
 
     def choose(key: str, value: _Value | None, source: str, default: _Value) -> _Value:
         configured: _Value | None = options.get(key)
@@ -133,7 +133,17 @@ def _refusals(config: Mapping[str, Any], options: Mapping[str, Any]) -> list[Fin
         )
     if config.get("proxy_location") in ("Disabled", "NoServer"):
         findings.append(Finding("error", "proxy_location turns HTTP off", "Remove proxy_location."))
-    if (config.get("grpc_options") or {}).get("grpc_servicer_functions"):
+    return findings
+
+
+def _bypasses(config: Mapping[str, Any], settings: Settings) -> list[Finding]:
+    """What Ray would serve on all interfaces, past HAProxy."""
+    findings = []
+    grpc = (config.get("grpc_options") or {}).get("grpc_servicer_functions")
+    if grpc and settings.api_keys:
+        message = "gRPC goes to Serve's own proxy, which would answer without an API key"
+        findings.append(Finding("error", message, "Remove grpc_options, or the API keys."))
+    elif grpc:
         findings.append(
             Finding(
                 "note",
@@ -141,4 +151,7 @@ def _refusals(config: Mapping[str, Any], options: Mapping[str, Any]) -> list[Fin
                 "draining that HTTP has",
             )
         )
+    if settings.rays_own_haproxy and settings.api_keys:
+        message = f"{RAYS_OWN_HAPROXY} serves Ray's statistics and metrics without an API key"
+        findings.append(Finding("error", message, "Remove that variable, or the API keys."))
     return findings

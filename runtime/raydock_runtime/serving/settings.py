@@ -16,6 +16,7 @@ _Number = TypeVar("_Number", int, float)
 _LAST_PORT = 65535
 # HAProxy holds a timeout as a 32-bit count of milliseconds.
 LONGEST_TIMEOUT_S = 24 * 86400
+RAYS_OWN_HAPROXY = "RAY_SERVE_ENABLE_HA_PROXY"
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,10 @@ class Settings:
     fork: bool
     access_log: bool
     metrics_port: int | None
+    # Whether callers need a key. The keys themselves stay in the supervisor.
+    api_keys: bool
+    api_keys_refresh: float
+    rays_own_haproxy: bool
 
     @property
     def health_path(self) -> str:
@@ -93,4 +98,8 @@ def read_settings(arguments: Sequence[str], environ: Mapping[str, str]) -> Setti
         fork=switch(contract.FORK_WORKERS, default=sys.platform == "linux"),
         access_log=switch(contract.ACCESS_LOG),
         metrics_port=number(contract.METRICS_PORT, int, _LAST_PORT),
+        # An empty value counts, or a shell variable that was never set would let everyone in.
+        api_keys=contract.API_KEYS in environ or contract.API_KEYS_SECRET in environ,
+        api_keys_refresh=number(contract.API_KEYS_REFRESH, float, LONGEST_TIMEOUT_S) or 60,
+        rays_own_haproxy=environ.get(RAYS_OWN_HAPROXY) == "1",
     )

@@ -21,6 +21,7 @@ from raydock_runtime.host.output import merged_output
 from raydock_runtime.host.scratch import prune_logs, scratch_folder
 from raydock_runtime.ray_internals.noise import NOISE
 from raydock_runtime.serving import health
+from raydock_runtime.serving.api_keys import ApiKeys
 from raydock_runtime.serving.environment import ray_environment
 from raydock_runtime.serving.haproxy.process import HAProxy
 from raydock_runtime.serving.layout import Layout
@@ -50,8 +51,13 @@ def main(arguments: Sequence[str]) -> int:
 
 
 def _supervise(settings: Settings, stop_signals: list[int]) -> None:
+    keys = ApiKeys(os.environ, settings.api_keys_refresh) if settings.api_keys else None
+    while keys and not keys.are_known():
+        if stop_signals:
+            return
+        time.sleep(_TICK_S)
     with scratch_folder() as scratch:
-        supervisor = Supervisor(settings, scratch)
+        supervisor = Supervisor(settings, scratch, keys)
         # After a failure, most of what is waiting would wait in vain.
         patience = min(_DRAIN_AFTER_FAILURE_S, settings.drain_timeout)
         try:
@@ -64,8 +70,9 @@ def _supervise(settings: Settings, stop_signals: list[int]) -> None:
 
 
 class Supervisor:
-    def __init__(self, settings: Settings, scratch: Path) -> None:
+    def __init__(self, settings: Settings, scratch: Path, keys: ApiKeys | None) -> None:
         self._settings = settings
+        self._keys = keys
         self._scratch = scratch
         self._haproxy: HAProxy | None = None
         self._dead_replicas: set[int] = set()
@@ -97,6 +104,8 @@ class Supervisor:
             except (EOFError, ConnectionError):
                 self._driver.wait()
         self._check_processes()
+        if self._haproxy and self._keys:
+            self._haproxy.set_keys(self._keys.digests)
         if self._haproxy and self._applications:
             self._follow_applications(self._haproxy)
         self._check_deadline()
@@ -144,8 +153,9 @@ class Supervisor:
     def _listen(self, layout: Layout) -> None:
         settings = self._settings
         self._relay = start_relay(relay_settings(settings, layout, self._scratch), os.environ)
+        keys = self._keys.digests if self._keys else frozenset()
         self._haproxy = HAProxy(
-            layout, settings, self._scratch, self._environment["RAY_AUTH_TOKEN"]
+            layout, settings, self._scratch, self._environment["RAY_AUTH_TOKEN"], keys
         )
         self._vitals += [
             Vital("HAProxy", self._haproxy.process.pid),

@@ -4,7 +4,7 @@ import csv
 import re
 import socket
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from raydock_runtime.findings import RaydockError
 
@@ -38,6 +38,11 @@ class Admin:
     def set_variable(self, name: str, value: int | str) -> None:
         kind = "int" if isinstance(value, int) else "str"
         self.order(f"experimental-mode on; set var proc.{name} {kind}({value})")
+
+    def edit_list(self, edit: Literal["add", "del"], file: Path, entry: str) -> None:
+        """Changes the list that HAProxy loaded from `file`, in every rule that names it."""
+        name = re.sub(r"[\\\s;]", r"\\\g<0>", str(file))
+        self.order(f"{edit} acl {name} {entry}")
 
     def queue_lengths(self) -> dict[str, int]:
         """How many requests wait for a slot, by backend."""

@@ -14,11 +14,18 @@ from raydock_runtime.serving.relay import INNER_SOCKET, RELAY_SOCKET, error_resp
 from raydock_runtime.serving.settings import Settings
 
 PLACEHOLDER_SOCKET = "placeholder.sock"
+KEY_DIGESTS = "keys.acl"
 
 _HERE = Path(__file__).parent
 _PATH_CHARACTERS = "/!$&'()*+,;=:@"
 # Listeners, pipes and the checks of replicas.
 _SPARE_FILES = 128
+# In OpenAI's form, which its clients read.
+_NO_KEY = {
+    "message": "The API key is missing or wrong. Send it as `Authorization: Bearer KEY`.",
+    "type": "invalid_request_error",
+    "code": "invalid_api_key",
+}
 
 
 def backend_names(layout: Layout) -> dict[str, str]:
@@ -70,6 +77,8 @@ def variables(layout: Layout, settings: Settings, scratch: Path, open_files: int
         "CHAT_ROUTE": quote(layout.chat_route, _PATH_CHARACTERS),
         "ROUTES_MAP": scratch / "routes.map",
         "ROUTES_JSON": scratch / "routes.json",
+        "KEY_DIGESTS": settings.api_keys and scratch / KEY_DIGESTS,
+        "NO_KEY_ANSWER": json.dumps({"error": _NO_KEY}),
         "TIMED_OUT_FILE": scratch / "504.http",
         "BODY_LIMIT_SCRIPT": _HERE / "body_limit.lua",
         "KEEP_ALIVE": _duration(layout.keep_alive),

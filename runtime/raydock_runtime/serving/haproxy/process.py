@@ -46,13 +46,23 @@ def find_haproxy() -> str:
 
 
 class HAProxy:
-    def __init__(self, layout: Layout, settings: Settings, scratch: Path, token: str) -> None:
+    def __init__(
+        self,
+        layout: Layout,
+        settings: Settings,
+        scratch: Path,
+        token: str,
+        keys: frozenset[str] = frozenset(),
+    ) -> None:
+        """`keys` holds the digests of the API keys."""
         self._admin = Admin(scratch)
         self._state: State = "starting"
         self._proxy_port = layout.proxy_port
         names = config.backend_names(layout)
         self._backends = {name: Backend(backend, self._admin) for name, backend in names.items()}
         self._next_look = 0.0
+        self._keys, self._keys_file = keys, scratch / config.KEY_DIGESTS
+        self._keys_file.write_text("".join(f"{digest}\n" for digest in keys))
 
         open_files = min(resource.getrlimit(resource.RLIMIT_NOFILE)[0], MOST_OPEN_FILES)
         files = [word for file in config.write_config(layout, scratch) for word in ("-f", file)]
@@ -73,6 +83,13 @@ class HAProxy:
         if state != self._state:
             self._admin.set_variable("state", state)
             self._state = state
+
+    def set_keys(self, keys: frozenset[str]) -> None:
+        for digest in keys - self._keys:
+            self._admin.edit_list("add", self._keys_file, digest)
+        for digest in self._keys - keys:
+            self._admin.edit_list("del", self._keys_file, digest)
+        self._keys = keys
 
     def route(self, applications: Iterable[Application]) -> None:
         for application in applications:

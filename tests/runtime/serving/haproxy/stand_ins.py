@@ -12,6 +12,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import httpx
 
 from raydock_runtime.host.machine import free_port
+from raydock_runtime.serving.api_keys import read_keys
 from raydock_runtime.serving.haproxy.admin import Admin
 from raydock_runtime.serving.haproxy.process import HAProxy
 from raydock_runtime.serving.health import Admission, Application, Deployment, Replica
@@ -75,7 +76,8 @@ class Site:
         self.proxy = self.replica()
         config = {"applications": [{"name": p, "route_prefix": p} for p in prefixes]}
         layout, _ = lay_out(settings, config, proxy_port=self.proxy.server_port, ray_metrics_port=1)
-        self.haproxy = HAProxy(layout, settings, scratch, "token")
+        keys = read_keys(variables.get("RAYDOCK_API_KEYS", "")).digests
+        self.haproxy = HAProxy(layout, settings, scratch, "token", keys)
         stack.callback(self.haproxy.placeholders.close)
         relay = start_relay(relay_settings(settings, layout, scratch), os.environ)
         for process in (self.haproxy.process, relay):
