@@ -31,10 +31,11 @@ JOB_DEFINITION = "JobDefinition"
 # The type of the resource that runs a build during a deploy.
 BUILD_RESOURCE = "Custom::RaydockBuild"
 
-# Folders of the bucket. Under the last two, each service or job has a folder of its own name.
+# Folders of the bucket. Under the last three, each service or job has a folder of its own name.
 WEIGHTS_PREFIX = "weights/"
 PACKAGES_PREFIX = "packages/"
 ASYNC_PREFIX = "async/"
+CAPTURE_PREFIX = "capture/"
 JOBS_PREFIX = "jobs/"
 
 # With this context, synthesis makes every role itself, which shows what a user's own would need.

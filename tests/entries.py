@@ -15,6 +15,7 @@ class Echo:
 app = Echo.bind()
 """
 CONFIG = "applications:\n  - import_path: deployment:app\n"
+KEY = "arn:aws:kms:us-west-2:111122223333:key/1234abcd-12ab-34cd-56ef-1234567890ab"
 
 
 def write_package(folder, gpus=0, config=True):

@@ -1,4 +1,4 @@
-"""Whether the driver of a SageMaker host AMI can run the image's CUDA and the GPU."""
+"""Whether the driver of a host's AMI can run the image's CUDA and the GPU."""
 
 from raydock import catalog
 from raydock.environment import SageMakerService
@@ -6,6 +6,8 @@ from raydock.environment.drivers import CUDA_12_AMI, CUDA_13_AMI, cuda_major, in
 
 # These need driver 570 or later, which only the CUDA 13 AMI has.
 BLACKWELL_GPUS = ("B200", "B300", "RTX-PRO-4500", "RTX-PRO-6000")
+_BEFORE_TURING = ("K80", "M60", "V100")
+_FRACTIONAL = ("g6f", "gr6f")
 
 
 def driver_mismatch(service: SageMakerService) -> tuple[str, str] | None:
@@ -30,4 +32,14 @@ def driver_mismatch(service: SageMakerService) -> tuple[str, str] | None:
             f"the driver of {ami} is too old for the {gpu} of {service.instance_type}",
             f"Use a CUDA 13 `image` with {CUDA_13_AMI}, another type, or `target: ec2`.",
         )
+    return None
+
+
+def unusable_gpu(instance: catalog.Instance, *, job: bool) -> str | None:
+    """Why the AMI that a host or job boots by default cannot drive this type's GPU, if so."""
+    if instance.accelerator_type in _BEFORE_TURING:
+        cause = "CUDA 13" if job else "NVIDIA's open driver"
+        return f"the {instance.accelerator_type} of {instance.name} is too old for {cause}"
+    if not job and instance.name.partition(".")[0] in _FRACTIONAL:
+        return f"{instance.name} has part of a GPU, which needs NVIDIA's GRID driver"
     return None

@@ -5,8 +5,10 @@ from dataclasses import replace
 
 from raydock import catalog
 from raydock.build.container import Container
+from raydock.checks.access import key_findings, role_problems
 from raydock.checks.jobs import check_job
 from raydock.checks.llm.sources import HubReader
+from raydock.checks.network import network_problems
 from raydock.checks.package import Inspection, in_order, inspect_package
 from raydock.checks.platform import platform_problems
 from raydock.checks.problems import Problem, located
@@ -27,7 +29,7 @@ def check_environment(environment: Environment, *, hub: HubReader | None = None)
     """Every finding for every service and job. Without `hub`, nothing uses the network."""
     findings = [f for name in environment.services for f in check_service(environment, name)]
     findings += [f for name in environment.jobs for f in check_job(environment, name, hub=hub)]
-    return in_order(findings)
+    return in_order([*findings, *key_findings(environment)])
 
 
 def check_service(environment: Environment, name: str) -> list[Finding]:
@@ -46,6 +48,8 @@ class _ServiceCheck:
     def run(self) -> Iterator[Problem | Finding]:
         yield from platform_problems(self.environment, self.name)
         yield from weights_problems(self.environment, self.name)
+        yield from network_problems(self.environment, self.name)
+        yield from role_problems(self.environment, self.name, self.service)
         refused = list(self._refused_variables())
         yield from refused
         if unread := self._why_unread():

@@ -5,6 +5,8 @@ from dataclasses import replace
 
 from raydock import catalog
 from raydock.bundle import package_folder
+from raydock.checks.access import role_problems
+from raydock.checks.drivers import unusable_gpu
 from raydock.checks.llm.jobs import job_model_findings, job_site
 from raydock.checks.llm.sources import HubReader
 from raydock.checks.package.job import job_findings
@@ -30,6 +32,7 @@ def _problems(
 ) -> Iterator[Problem | Finding]:
     job = environment.jobs[name]
     yield from (*variable_problems(job), *_reserved_variables(job))
+    yield from role_problems(environment, name, job)
     machine = None
     try:
         machine = catalog.instance(job.instance_type.removeprefix(catalog.SAGEMAKER_PREFIX))
@@ -65,6 +68,8 @@ def _machine_problems(
     elif machine.burstable:
         message = f"AWS Batch does not run {machine.name}"
         yield Problem(Code.BURSTABLE_INSTANCE, where, message, "Use m6i.xlarge.")
+    elif job.image is None and (cause := unusable_gpu(machine, job=True)):
+        yield Problem(Code.DRIVER_MISMATCH, where, cause, "Use a type such as g6.xlarge.")
     elif unplaced := placement_problem(environment, machine.name):
         yield unplaced
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from raydock import catalog
-from raydock.checks.drivers import driver_mismatch
+from raydock.checks.drivers import driver_mismatch, unusable_gpu
 from raydock.checks.problems import Problem
 from raydock.environment.jobs import Job
 from raydock.environment.model import Environment
@@ -117,6 +117,10 @@ def _endpoint_problems(
         message = f"SageMaker cannot scale {service.instance_type}, a burstable type"
         remedy = "Give a number, or use a type such as ml.m5.large."
         yield Problem(Code.BURSTABLE_INSTANCE, ("instances",), message, remedy)
+    if service.keep_instance_count and not service.instances.scales:
+        message = f"keep_instance_count does nothing, since instances is {service.instances.min}"
+        remedy = "It applies once `instances` is a range."
+        yield Problem(Code.COUNT_IS_FIXED, ("keep_instance_count",), message, remedy, "note")
 
     variables = container_variables(environment, name)
     for key, value in variables.items():
@@ -145,6 +149,10 @@ def _host_problems(environment: Environment, name: str, service: Ec2Service) -> 
     if catalog.instance(service.instance_type).gpus and service.disk_gb < GPU_DISK_GB:
         message = f"the driver AMI and the CUDA image do not fit in {service.disk_gb} GiB"
         yield Problem(Code.DISK_TOO_SMALL, ("disk_gb",), message, f"Use {GPU_DISK_GB} or more.")
+    cause = unusable_gpu(catalog.instance(service.instance_type), job=False)
+    if cause and not (service.ami or service.cpu_only):
+        remedy = "Use a type such as g6.xlarge, or an `ami` that has a driver for this one."
+        yield Problem(Code.DRIVER_MISMATCH, ("instance_type",), cause, remedy)
     if unplaced := placement_problem(environment, service.instance_type):
         yield unplaced
     elif service.instances.max > 1:

@@ -35,6 +35,9 @@ def container_variables(environment: Environment, name: str) -> dict[str, str]:
 
 def _sagemaker_variables(service: SageMakerService) -> dict[str, str]:
     variables = {contract.APP: service.app} if service.app else {}
+    if service.network_isolation:
+        # The Hub's libraries then fail at once and say why, instead of retrying.
+        variables["HF_HUB_OFFLINE"] = "1"
     if service.mode == "async":
         variables[contract.REQUEST_TIMEOUT] = str(ASYNC_REQUEST_SECONDS)
         variables[contract.MAX_BODY_BYTES] = str(ASYNC_BODY_BYTES)

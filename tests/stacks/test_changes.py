@@ -67,12 +67,30 @@ def test_the_same_content_elsewhere_with_other_times_and_modes_redeploys_nothing
         assert after[name].template == before[name].template
 
 
-def test_taking_scaling_off_keeps_the_endpoint_so_that_its_type_can_change_next(tmp_path):
-    scaled = synthesised(tmp_path / "a", services={"one": endpoint(instances={"min": 1, "max": 4})})
-    fixed = synthesised(tmp_path / "b", services={"one": endpoint(instances=1)})
-    old, new = (each["one"].template["Resources"] for each in (scaled, fixed))
-    assert all(old[id] == resource for id, resource in new.items())
-    assert {old[id]["Type"].split("::")[1] for id in old.keys() - new} == {"ApplicationAutoScaling"}
+@pytest.mark.parametrize(
+    "keys",
+    [
+        {"instances": {"min": 0, "max": 2}, "mode": "async"},
+        {"instances": {"min": 1, "max": 4}, "keep_instance_count": True},
+    ],
+    ids=["at zero", "kept"],
+)
+def test_taking_scaling_off_keeps_the_endpoint_and_starts_the_fixed_count(tmp_path, keys):
+    services = {"scaled": endpoint(**keys), "fixed": endpoint(**keys | {"instances": 1})}
+    assembly = synthesised(tmp_path, services=services)
+    old, new = (assembly[name] for name in services)
+    [was], [now] = (
+        each.properties("SageMaker::EndpointConfig")["ProductionVariants"] for each in (old, new)
+    )
+    assert now != was
+    assert now["InitialInstanceCount"] == 1
+    kept = [
+        each.properties("SageMaker::Endpoint").get("RetainAllVariantProperties")
+        for each in (old, new)
+    ]
+    assert kept == [keys.get("keep_instance_count"), None]
+    assert new.template["Resources"].keys() < old.template["Resources"].keys()
+    assert not list(new.resources("ApplicationAutoScaling::ScalableTarget"))
 
 
 def test_another_service_changes_nothing_of_the_first(before, tmp_path):

@@ -11,10 +11,12 @@ from aws_cdk import aws_logs as logs
 from constructs import Construct
 
 from raydock import catalog
-from raydock.environment import Job
+from raydock.environment import Environment, Job
 from raydock_stacks.workload.container import UploadedContainer
 from raydock_stacks.workload.image import ContainerImage
+from raydock_stacks.workload.roles import workload_role
 
+TASKS = "ecs-tasks.amazonaws.com"
 # The kernel and the ECS agent take the rest, and a job that asks for it is never placed.
 _MEMORY_SHARE = 0.88
 _OPEN_FILES = 65536
@@ -26,6 +28,7 @@ class JobDefinition(Construct):
         scope: Construct,
         id: str,
         *,
+        environment: Environment,
         job: Job,
         role: iam.IRole,
         log_group: logs.ILogGroup,
@@ -43,8 +46,8 @@ class JobDefinition(Construct):
             memory=Size.mebibytes(memory_mib),
             environment=container.variables,
             job_role=role,
-            execution_role=iam.Role(
-                self, "AgentRole", assumed_by=iam.ServicePrincipal("ecs-tasks.amazonaws.com")
+            execution_role=(
+                role if job.role else workload_role(self, "AgentRole", environment, principal=TASKS)
             ),
             logging=ecs.LogDriver.aws_logs(stream_prefix="job", log_group=log_group),
             # Ray's object store and NCCL both live in /dev/shm, which Docker makes 64 MB.
@@ -91,11 +94,16 @@ def _ecs_image(image: ContainerImage) -> ecs.ContainerImage:
 
 
 def _retry_rules() -> list[batch.RetryStrategy]:
-    """Batch retries any failure that no rule matches, and a bad prompt fails every time."""
+    """Batch takes five rules, and retries what none matches. A bad prompt fails every time."""
+    machine_faults = [
+        batch.Reason.SPOT_INSTANCE_RECLAIMED,
+        batch.Reason.custom(on_status_reason="Task failed to start*"),
+        # CannotPullContainerError, CannotStartContainerError, CannotInspectContainerError, ...
+        batch.Reason.custom(on_reason="Cannot*"),
+        batch.Reason.custom(on_reason="DockerTimeoutError*"),
+    ]
     return [
-        batch.RetryStrategy.of(batch.Action.RETRY, batch.Reason.SPOT_INSTANCE_RECLAIMED),
-        batch.RetryStrategy.of(batch.Action.RETRY, batch.Reason.CANNOT_PULL_CONTAINER),
-        batch.RetryStrategy.of(batch.Action.EXIT, batch.Reason.custom(on_reason="*")),
-        # A container that exits by itself has a status reason, but may have no reason.
+        *(batch.RetryStrategy.of(batch.Action.RETRY, reason) for reason in machine_faults),
+        # Every attempt has a status reason, but a container that exits by itself has no reason.
         batch.RetryStrategy.of(batch.Action.EXIT, batch.Reason.custom(on_status_reason="*")),
     ]

@@ -5,12 +5,15 @@ from math import ceil
 from aws_cdk import Duration
 from aws_cdk import aws_batch as batch
 from aws_cdk import aws_ec2 as ec2
+from aws_cdk import aws_kms as kms
 from constructs import Construct
 
 from raydock import catalog
-from raydock.environment import Job
+from raydock.environment import Environment, Job
 from raydock_stacks.findings import accept
 from raydock_stacks.shared.network import NetworkPlacement
+from raydock_stacks.workload.encryption import environment_key, grant_key
+from raydock_stacks.workload.roles import given_role
 
 _AGENT_POLICY = (
     "arn:<AWS::Partition>:iam::aws:policy/service-role/AmazonEC2ContainerServiceforEC2Role"
@@ -28,14 +31,22 @@ _LONGEST_WAITS = {
 class JobQueue(Construct):
     """Nothing here is named, since a change of tags replaces it and a name would collide."""
 
-    def __init__(self, scope: Construct, id: str, *, job: Job, placement: NetworkPlacement) -> None:
+    def __init__(
+        self,
+        scope: Construct,
+        id: str,
+        *,
+        environment: Environment,
+        job: Job,
+        placement: NetworkPlacement,
+    ) -> None:
         super().__init__(scope, id)
         instance = catalog.instance(job.instance_type)
         group = ec2.SecurityGroup(self, "Nodes", vpc=placement.vpc)
         if job.nodes > 1:
             group.add_ingress_rule(group, ec2.Port.all_tcp(), "Ray, between the nodes")
 
-        template = self._launch_template(job.disk_gb)
+        template = self._launch_template(job.disk_gb, environment_key(self, environment))
         images = batch.EcsMachineImageType
         image_type = images.ECS_AL2023_NVIDIA if instance.gpus else images.ECS_AL2023
         compute = batch.ManagedEc2EcsComputeEnvironment(
@@ -48,6 +59,7 @@ class JobQueue(Construct):
             use_optimal_instance_classes=False,
             images=[batch.EcsMachineImage(image_type=image_type)],
             launch_template=template,
+            instance_role=given_role(self, "InstanceRole", job.instance_role),
             spot=job.uses_spot,
             minv_cpus=0,
             maxv_cpus=instance.cpus * job.nodes * job.parallel_runs,
@@ -57,6 +69,9 @@ class JobQueue(Construct):
                 min(_LONGEST_UPDATE_MINUTES, ceil(job.timeout_hours * 60))
             ),
         )
+        # Docker writes the container's log under this role.
+        assert compute.instance_role is not None
+        grant_key(compute.instance_role, environment)
         accept(compute, f"IAM4[Policy::{_AGENT_POLICY}]", "AWS keeps it current with its agent.")
         # Without a version, Batch keeps the template's first one whatever is deployed later.
         resource = compute.node.default_child
@@ -77,10 +92,14 @@ class JobQueue(Construct):
             ],
         ).job_queue_arn
 
-    def _launch_template(self, disk_gb: int) -> ec2.LaunchTemplate:
+    def _launch_template(self, disk_gb: int, key: kms.IKey | None) -> ec2.LaunchTemplate:
         # gp3's default of 125 MiB/s would add minutes of paid GPU time to every start.
         disk = ec2.BlockDeviceVolume.ebs(
-            disk_gb, encrypted=True, volume_type=ec2.EbsDeviceVolumeType.GP3, throughput=500
+            disk_gb,
+            encrypted=True,
+            kms_key=key,
+            volume_type=ec2.EbsDeviceVolumeType.GP3,
+            throughput=500,
         )
         return ec2.LaunchTemplate(
             self,

@@ -13,7 +13,7 @@ from raydock.checks.jobs import check_job
 from raydock.environment import Environment
 from raydock_runtime.batch.node import PACKAGE_ARCHIVE
 from raydock_runtime.findings import RaydockError
-from raydock_stacks.batch.definition import JobDefinition
+from raydock_stacks.batch.definition import TASKS, JobDefinition
 from raydock_stacks.batch.queue import JobQueue
 from raydock_stacks.findings import accept, report
 from raydock_stacks.shared.foundation import FoundationStack
@@ -21,7 +21,9 @@ from raydock_stacks.shared.network import Network
 from raydock_stacks.stack import EnvironmentStack
 from raydock_stacks.workload import grants
 from raydock_stacks.workload.container import upload
+from raydock_stacks.workload.encryption import environment_key
 from raydock_stacks.workload.image import context_cache
+from raydock_stacks.workload.roles import workload_role
 
 
 class JobStack(EnvironmentStack):
@@ -47,19 +49,20 @@ class JobStack(EnvironmentStack):
         package = container.package_uri
         own_folder = data_folder(foundation.bucket.bucket_name, name)
 
-        role = iam.Role(self, "Role", assumed_by=iam.ServicePrincipal("ecs-tasks.amazonaws.com"))
+        role = workload_role(self, "Role", environment, principal=TASKS, given=job.role)
         grants.grant_read(role, [package, own_folder, *job.read, *job.write])
         _grant_write(role, [own_folder, *job.write])
         grants.grant_secrets(role, job.secrets)
         filled = {PACKAGE_ARCHIVE: package}
         if job.nodes > 1:
-            filled[CLUSTER_TOKEN] = self._cluster_token(role)
+            filled[CLUSTER_TOKEN] = self._cluster_token(role, environment)
 
         placement = network.placement(self, job.instance_type, private=job.nodes > 1)
-        queue = JobQueue(self, "Queue", job=job, placement=placement)
+        queue = JobQueue(self, "Queue", environment=environment, job=job, placement=placement)
         definition = JobDefinition(
             self,
             "Definition",
+            environment=environment,
             job=job,
             role=role,
             log_group=foundation.log_groups[name],
@@ -70,11 +73,12 @@ class JobStack(EnvironmentStack):
         self.output(outputs.PACKAGE, package)
         self.output(outputs.LOG_GROUP, environment.log_group_name(name))
 
-    def _cluster_token(self, role: iam.IRole) -> str:
+    def _cluster_token(self, role: iam.IRole, environment: Environment) -> str:
         token = secretsmanager.Secret(
             self,
             "ClusterToken",
             description="Admits the nodes of this job to its Ray cluster",
+            encryption_key=environment_key(self, environment),
             generate_secret_string=secretsmanager.SecretStringGenerator(
                 exclude_punctuation=True, password_length=64
             ),

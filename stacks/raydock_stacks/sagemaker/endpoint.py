@@ -1,5 +1,7 @@
 """A model, its configuration, and the endpoint that keeps one name across their replacements."""
 
+from functools import partial
+
 from aws_cdk import Stack
 from aws_cdk import aws_logs as logs
 from aws_cdk import aws_s3 as s3
@@ -7,23 +9,26 @@ from aws_cdk import aws_sagemaker as sagemaker
 from aws_cdk import aws_sns as sns
 from constructs import Construct
 
-from raydock import outputs
+from raydock import catalog, outputs
+from raydock.aws.policies.key import FOR_AWS_RESOURCES
 from raydock.environment import Environment, SageMakerService
 from raydock.environment.drivers import inference_ami
 from raydock_stacks.sagemaker.metrics import VARIANT, EndpointMonitoring
+from raydock_stacks.sagemaker.network import PRINCIPAL, vpc_config, vpc_role
+from raydock_stacks.sagemaker.request_data import RequestData
 from raydock_stacks.sagemaker.rollout import deployment_config
 from raydock_stacks.sagemaker.scaling import EndpointScaling
 from raydock_stacks.staging.weights import StagedWeights
-from raydock_stacks.workload.grants import allow, grant_read, s3_arn
+from raydock_stacks.workload.grants import allow
 from raydock_stacks.workload.service import Workload
 
 
 class RayEndpoint(Construct):
     """The SageMaker service `name` of an environment.
 
-    `bucket` holds an async endpoint's requests and replies, and staged weights. Without a
-    `log_group`, the construct makes one, which a failed first deploy rolls back. A service that
-    cannot run gets error annotations, no endpoint, and None for `role` and `endpoint`.
+    `bucket` holds async and captured calls, and staged weights. Without a `log_group`, the
+    construct makes one, which a failed first deploy rolls back. A service that cannot run gets
+    error annotations, no endpoint, and None for `role` and `endpoint`.
     """
 
     def __init__(
@@ -43,8 +48,11 @@ class RayEndpoint(Construct):
             raise TypeError(f"{name} is an EC2 service; use RayHosts")
         if service.mode == "async" and bucket is None:
             raise TypeError(f"{name} is async, and needs a bucket")
+        if service.capture_percent and bucket is None:
+            raise TypeError(f"{name} captures calls, and needs a bucket")
+        in_vpc = partial(vpc_role, self, environment, service.role) if service.in_vpc else None
         workload = Workload.checked(
-            self, environment, name, principal="sagemaker.amazonaws.com", log_group=log_group
+            self, environment, name, principal=PRINCIPAL, log_group=log_group, make_role=in_vpc
         )
         self.role = workload.role if workload else None
         self.endpoint: sagemaker.CfnEndpoint | None = None
@@ -52,12 +60,12 @@ class RayEndpoint(Construct):
         if workload is None:
             return
 
-        self._service, self._workload = service, workload
+        self._environment, self._service, self._workload = environment, service, workload
         self._weights = StagedWeights(
             self, "Staging", environment=environment, name=name, workload=workload, bucket=bucket
         )
-        queue = self._queue(bucket, name) if bucket and service.mode == "async" else None
-        config_name = self._config(self._model(), queue).attr_endpoint_config_name
+        data = RequestData(bucket, name, workload.role, environment.kms_key) if bucket else None
+        config_name = self._config(self._model(), data).attr_endpoint_config_name
         monitoring = EndpointMonitoring(
             self,
             "Monitoring",
@@ -66,16 +74,17 @@ class RayEndpoint(Construct):
             config_name=config_name,
             topic=alarm_topic,
         )
+        scales = service.instances.scales
         self.endpoint = sagemaker.CfnEndpoint(
             self,
             "Endpoint",
             endpoint_name=workload.name,
             endpoint_config_name=config_name,
-            deployment_config=deployment_config(service, monitoring.alarms),
-            retain_all_variant_properties=service.keep_instance_count or None,
+            deployment_config=deployment_config(service, monitoring.rollback_alarms),
+            retain_all_variant_properties=(service.keep_instance_count and scales) or None,
         )
         self.endpoint.node.add_dependency(workload.logs)
-        if service.instances.scales:
+        if scales:
             scaling = EndpointScaling(self, "Scaling", name=workload.name, service=service)
             scaling.node.add_dependency(self.endpoint)
         self._grant_hosting()
@@ -87,12 +96,15 @@ class RayEndpoint(Construct):
 
     def _model(self) -> sagemaker.CfnModel:
         workload, container = self._workload, self._workload.container
+        vpc = self._environment.vpc if self._service.in_vpc else None
         unpacked = self._weights.package_uri.endswith("/")
         # Unnamed, like the config: any change replaces both, and a fixed name would collide.
         model = sagemaker.CfnModel(
             self,
             "Model",
             execution_role_arn=workload.role.role_arn,
+            vpc_config=vpc_config(self, vpc) if vpc else None,
+            enable_network_isolation=self._service.network_isolation or None,
             primary_container=sagemaker.CfnModel.ContainerDefinitionProperty(
                 image=container.image.uri,
                 environment=container.variables,
@@ -111,17 +123,25 @@ class RayEndpoint(Construct):
         return model
 
     def _config(
-        self,
-        model: sagemaker.CfnModel,
-        queue: sagemaker.CfnEndpointConfig.AsyncInferenceConfigProperty | None,
+        self, model: sagemaker.CfnModel, data: RequestData | None
     ) -> sagemaker.CfnEndpointConfig:
-        service = self._service
-        variant = sagemaker.CfnEndpointConfig.ProductionVariantProperty(
+        service, config = self._service, sagemaker.CfnEndpointConfig
+        queue = capture = routing = None
+        if data and service.mode == "async":
+            queue, self.outputs[outputs.ASYNC_INPUT] = data.queue(), data.requests_uri
+        else:
+            routing = config.RoutingConfigProperty(routing_strategy="LEAST_OUTSTANDING_REQUESTS")
+        if data and service.capture_percent:
+            capture = data.capture(service.capture_percent)
+        variant = config.ProductionVariantProperty(
             variant_name=VARIANT,
             model_name=model.attr_model_name,
             instance_type=service.instance_type,
             initial_instance_count=max(service.instances.min, 1),
-            initial_variant_weight=1,
+            # A lone variant gets all the traffic at any weight. Removing scaling leaves the count
+            # where it is, even at zero, so this makes that edit a new config, with a new fleet.
+            initial_variant_weight=2 if service.instances.scales else 1,
+            routing_config=routing,
             inference_ami_version=inference_ami(service),
             container_startup_health_check_timeout_in_seconds=service.startup_timeout,
             model_data_download_timeout_in_seconds=service.download_timeout,
@@ -129,29 +149,26 @@ class RayEndpoint(Construct):
         )
         # SageMaker refuses an update that keeps the config, so switching this must replace it.
         id = "KeptConfig" if service.keep_instance_count else "Config"
-        return sagemaker.CfnEndpointConfig(
-            self, id, production_variants=[variant], async_inference_config=queue
+        return config(
+            self,
+            id,
+            production_variants=[variant],
+            async_inference_config=queue,
+            data_capture_config=capture,
+            kms_key_id=self._volume_key(),
+            # It would ask the container for /metrics each minute, and get a 404.
+            metrics_config=config.MetricsConfigProperty(enable_detailed_observability=False),
         )
 
-    def _queue(
-        self, bucket: s3.IBucket, name: str
-    ) -> sagemaker.CfnEndpointConfig.AsyncInferenceConfigProperty:
-        role = self._workload.role
-        folder = f"s3://{bucket.bucket_name}/{outputs.ASYNC_PREFIX}{name}"
-        requests, replies, failures = (f"{folder}/{n}/" for n in ("input", "output", "failure"))
-        grant_read(role, [requests])
-        allow(role, ["s3:ListBucket"], [s3_arn(bucket.bucket_name)])
-        allow(
-            role,
-            ["s3:PutObject", "s3:AbortMultipartUpload"],
-            [s3_arn(f"{replies}*"), s3_arn(f"{failures}*")],
-        )
-        self.outputs[outputs.ASYNC_INPUT] = requests
-        return sagemaker.CfnEndpointConfig.AsyncInferenceConfigProperty(
-            output_config=sagemaker.CfnEndpointConfig.AsyncInferenceOutputConfigProperty(
-                s3_output_path=replies, s3_failure_path=failures
-            )
-        )
+    def _volume_key(self) -> str | None:
+        key, service = self._environment.kms_key, self._service
+        # CloudFormation's reference says that a type with a local disk refuses a key.
+        local = catalog.instance(service.instance_type).local_disk
+        if key is None or (local and not service.kms_with_local_disk):
+            return None
+        allow(self._workload.role, ["kms:CreateGrant"], [key], FOR_AWS_RESOURCES)
+        allow(self._workload.role, ["kms:DescribeKey"], [key])
+        return key
 
     def _grant_hosting(self) -> None:
         """What SageMaker itself does under the role."""

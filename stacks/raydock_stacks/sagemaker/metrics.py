@@ -8,7 +8,7 @@ from constructs import Construct
 
 from raydock import catalog
 from raydock.environment import SageMakerService
-from raydock_stacks.workload.monitoring import Monitoring, metric
+from raydock_stacks.workload.monitoring import MINUTE, Monitoring, metric
 from raydock_stacks.workload.service import Workload
 
 # Blue/green updates and scaling both find the variant by name, so it never changes.
@@ -16,11 +16,15 @@ VARIANT = "AllTraffic"
 NAMESPACE = "AWS/SageMaker"
 ERROR_RATE = 0.05
 LATENCY_SECONDS = {"realtime": 30, "async": 3000}
+_LOST_CALLS = {
+    "InvocationFailures": "a queued call failed",
+    "ExpiredRequests": "a call expired in the queue",
+}
 
 
 class EndpointMonitoring(Monitoring):
-    """The alarms watch one config's fleet, and are replaced with it. An alarm that the old fleet
-    had set off would otherwise roll back the update that fixes it."""
+    """The rollback alarms watch one config's fleet, and are replaced with it. An alarm that the
+    old fleet had set off would otherwise roll back the update that fixes it."""
 
     def __init__(
         self,
@@ -54,6 +58,25 @@ class EndpointMonitoring(Monitoring):
             meaning=f"calls take more than {seconds:g} s on average",
             name=f"{workload.name}-latency-{config_name}",
         )
+        self.rollback_alarms = list(self.alarms)
+        # SageMaker does not document these for one fleet, so they roll nothing back.
+        of_variant = partial(metric, NAMESPACE, EndpointName=workload.name, VariantName=VARIANT)
+        if service.mode == "async":
+            for name, meaning in _LOST_CALLS.items():
+                self.alarm(name, of_variant(name, "Sum"), above=0, meaning=meaning, minutes=1)
+        else:
+            # Invocation5XXErrors misses a call that gets no answer. This count has it, and 4xx too.
+            unanswered = cloudwatch.MathExpression(
+                expression="IF(calls > 0, (FILL(errors, 0) - FILL(refused, 0)) / calls, 0)",
+                using_metrics={
+                    "errors": of_variant("InvocationModelErrors", "Sum"),
+                    "refused": of_variant("Invocation4XXErrors", "Sum"),
+                    "calls": of_variant("Invocations", "Sum"),
+                },
+                period=MINUTE,
+            )
+            meaning = f"more than {ERROR_RATE:.0%} of calls time out, break off or get a 5xx"
+            self.alarm("Failures", unanswered, above=ERROR_RATE, meaning=meaning)
         self.dashboard_name = self.dashboard(_graphs(workload.name, service))
 
 
@@ -71,8 +94,10 @@ def _graphs(name: str, service: SageMakerService) -> dict[str, list[cloudwatch.M
         if service.mode == "async"
         else {"Calls": [of_variant(NAMESPACE, "Invocations", "Sum")]}
     )
+    errors = ["Invocation4XXErrors", "Invocation5XXErrors"]
+    errors += _LOST_CALLS if service.mode == "async" else ["InvocationModelErrors"]
     return load | {
-        "Errors": [of_variant(NAMESPACE, f"Invocation{n}XXErrors", "Sum") for n in (4, 5)],
+        "Errors": [of_variant(NAMESPACE, each, "Sum") for each in errors],
         "Latency, microseconds": [
             of_variant(NAMESPACE, "ModelLatency", statistic) for statistic in ("Average", "Maximum")
         ],

@@ -8,20 +8,23 @@ from aws_cdk import aws_sns_subscriptions as subscriptions
 from constructs import Construct
 
 from raydock import outputs
+from raydock.checks.access import key_findings
 from raydock.environment import Environment
 from raydock.environment.model import FOUNDATION, IMAGES
-from raydock_stacks.findings import accept
+from raydock_stacks.findings import accept, report
 from raydock_stacks.shared.images import published_variants
 from raydock_stacks.stack import EnvironmentStack
 from raydock_stacks.workload.encryption import environment_key
 from raydock_stacks.workload.log_group import new_log_group
+from raydock_stacks.workload.request_folders import expiring_folders
 
 
 class FoundationStack(EnvironmentStack):
     def __init__(self, scope: Construct, environment: Environment) -> None:
         super().__init__(scope, environment, FOUNDATION)
+        report(self, key_findings(environment))
         self._key = environment_key(self, environment)
-        self.bucket = self._bucket(retain=environment.retain_data)
+        self.bucket = self._bucket(environment)
         self.alarm_topic = self._alarm_topic(environment.alarm_emails)
         # A failed first deploy rolls its own stack back, and would take its log with it.
         groups = Construct(self, "Logs")
@@ -33,7 +36,8 @@ class FoundationStack(EnvironmentStack):
         self.output(outputs.BUCKET, self.bucket.bucket_name)
         self.output(outputs.ALARM_TOPIC, self.alarm_topic.topic_arn)
 
-    def _bucket(self, *, retain: bool) -> s3.Bucket:
+    def _bucket(self, environment: Environment) -> s3.Bucket:
+        retain = environment.retain_data
         # Unnamed, so that a kept bucket cannot collide with the next deploy's.
         bucket = s3.Bucket(
             self,
@@ -49,7 +53,8 @@ class FoundationStack(EnvironmentStack):
                 s3.LifecycleRule(
                     abort_incomplete_multipart_upload_after=Duration.days(7),
                     noncurrent_version_expiration=Duration.days(90),
-                )
+                ),
+                *_expiry_rules(environment),
             ],
             removal_policy=RemovalPolicy.RETAIN if retain else RemovalPolicy.DESTROY,
             auto_delete_objects=not retain,
@@ -71,3 +76,18 @@ class FoundationStack(EnvironmentStack):
         for email in dict.fromkeys(emails):
             topic.add_subscription(subscriptions.EmailSubscription(email))
         return topic
+
+
+def _expiry_rules(environment: Environment) -> list[s3.LifecycleRule]:
+    days = environment.request_retention_days
+    if days is None:
+        return []
+    return [
+        s3.LifecycleRule(
+            prefix=folder,
+            expiration=Duration.days(days),
+            # Expiry only hides an object of a versioned bucket. Of two rules, the sooner applies.
+            noncurrent_version_expiration=Duration.days(1),
+        )
+        for folder in expiring_folders(environment)
+    ]

@@ -14,6 +14,7 @@ from raydock.environment.model import IMAGES
 from raydock_images import VARIANTS, Variant, serving_build
 from raydock_runtime import __version__
 from raydock_stacks.stack import EnvironmentStack
+from raydock_stacks.workload.encryption import grant_key
 from raydock_stacks.workload.grants import grant_logs
 from raydock_stacks.workload.image import ContainerImage, context_cache
 
@@ -43,6 +44,7 @@ class ImagesStack(EnvironmentStack):
         self._copier = iam.Role(
             self, "Copier", assumed_by=iam.ServicePrincipal("lambda.amazonaws.com")
         )
+        grant_key(self._copier, environment)
         self._repository.grant_pull_push(self._copier)
         log_group_name = environment.log_group_name(IMAGES)
         grant_logs(self._copier, logs.LogGroup.from_log_group_name(self, "Log", log_group_name))
@@ -76,6 +78,8 @@ class ImagesStack(EnvironmentStack):
             role=self._copier.without_policy_updates(),
             # Lambda's CPU grows with its memory, and the CUDA image has 15 minutes to cross.
             memory_limit=2048,
+            # ECR throttles pushes, and the default is one attempt. The delays are in seconds.
+            retry_configs={"numAttempts": 5, "baseDelay": 2, "maxDelay": 30},
         )
         copy.node.add_dependency(self._copier)
         return copy

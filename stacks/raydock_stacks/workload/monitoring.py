@@ -36,7 +36,7 @@ class Monitoring(Construct):
     def alarm(
         self,
         id: str,
-        watched: cloudwatch.Metric,
+        watched: cloudwatch.IMetric,
         *,
         above: float,
         meaning: str,

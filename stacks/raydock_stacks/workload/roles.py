@@ -21,9 +21,15 @@ def workload_role(
     policies: Mapping[str, iam.PolicyDocument] | None = None,
 ) -> iam.IRole:
     """A role that `principal` assumes. A grant to one that is `given` changes nothing."""
-    if given and not scope.node.try_get_context(outputs.OWN_ROLES_CONTEXT):
-        return iam.Role.from_role_arn(scope, id, given, mutable=False)
+    if existing := given_role(scope, id, given):
+        return existing
     role = iam.Role(scope, id, assumed_by=iam.ServicePrincipal(principal), inline_policies=policies)
     apply_boundary(role, environment)
     grant_key(role, environment)
     return role
+
+
+def given_role(scope: Construct, id: str, arn: str | None) -> iam.IRole | None:
+    if arn is None or scope.node.try_get_context(outputs.OWN_ROLES_CONTEXT):
+        return None
+    return iam.Role.from_role_arn(scope, id, arn, mutable=False)

@@ -1,5 +1,7 @@
 """What an endpoint and a group of hosts have in common, up to the point of running anything."""
 
+from collections.abc import Callable
+
 from aws_cdk import Tags
 from aws_cdk import aws_iam as iam
 from aws_cdk import aws_logs as logs
@@ -14,6 +16,7 @@ from raydock_stacks.workload import grants
 from raydock_stacks.workload.container import upload
 from raydock_stacks.workload.image import context_cache
 from raydock_stacks.workload.log_group import new_log_group
+from raydock_stacks.workload.roles import workload_role
 
 
 class Workload:
@@ -28,6 +31,7 @@ class Workload:
         *,
         principal: str,
         log_group: logs.ILogGroup | None,
+        make_role: Callable[[], iam.IRole] | None = None,
     ) -> None:
         service = environment.services[name]
         self.name = environment.stack_name(name)
@@ -36,7 +40,11 @@ class Workload:
         self.logs = Construct(scope, "Logs")
         self.log_group = log_group or new_log_group(self.logs, environment, name)
 
-        self.role = iam.Role(scope, "Role", assumed_by=iam.ServicePrincipal(principal))
+        self.role = (
+            make_role()
+            if make_role
+            else workload_role(scope, "Role", environment, principal=principal, given=service.role)
+        )
         self.container.image.repository.grant_pull(self.role)
         grants.grant_logs(self.role, self.log_group)
         grants.grant_read(self.role, [self.container.package_uri, *service.read])
@@ -56,6 +64,7 @@ class Workload:
         *,
         principal: str,
         log_group: logs.ILogGroup | None,
+        make_role: Callable[[], iam.IRole] | None = None,
     ) -> "Workload | None":
         """None, with error annotations on `scope`, for a service that cannot run."""
         try:
@@ -66,4 +75,12 @@ class Workload:
             report(scope, error.findings)
             return None
         report(scope, notes)
-        return cls(scope, environment, name, container, principal=principal, log_group=log_group)
+        return cls(
+            scope,
+            environment,
+            name,
+            container,
+            principal=principal,
+            log_group=log_group,
+            make_role=make_role,
+        )

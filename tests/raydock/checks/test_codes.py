@@ -145,6 +145,12 @@ EDITS = {
     "variables-too-large": service(f"env: {{A: {'a' * 2000}}}"),
     "unreachable-range": host("instances: 2\n    allow_from: [8.8.8.0/24]"),
     "open-to-everyone": host("allow_from: [0.0.0.0/0]"),
+    "outside-vpc": {
+        "environment": ENVIRONMENT + "vpc: {id: vpc-0abc1234, subnets: [subnet-0abc1234]}"
+    },
+    "needs-network": service("network_isolation: true\nsecrets: {A: b}"),
+    "policy-needed": service("role: arn:aws:iam::111122223333:role/models"),
+    "count-is-fixed": service("keep_instance_count: true"),
     "app-ignored": service("app: deployment:app"),
     "http-setting": {"config": "proxy_location: Disabled\n" + CONFIG},
     "missing-api-key": job("model: m\napi_key_env: KEY"),

@@ -24,6 +24,8 @@ def problems(tmp_path):
 @pytest.mark.parametrize(
     ("service", "expected"),
     [
+        (hosts("p3dn.24xlarge"), "instance_type: the V100 of p3dn.24xlarge is too old"),
+        (hosts("g6f.xlarge"), "instance_type: g6f.xlarge has part of a GPU"),
         (endpoint("ml.g5.xlarge", inference_ami=AMI_13), "inference_ami: a CUDA 12 Ray image is"),
         (
             endpoint("ml.g5.xlarge", image=f"{IMAGE}:v1-cu130", inference_ami=AMI_12),

@@ -1,4 +1,5 @@
 import re
+from fnmatch import fnmatchcase
 
 import pytest
 
@@ -7,6 +8,8 @@ from tests.runtime.batch.jobs import write_job
 from tests.stacks.checkers import WILDCARDS, cfn_lint, violations
 from tests.stacks.every_kind import DIGEST, every_job, synthesise_with_checkers
 from tests.stacks.synthesis import outputs_of, permissions, synthesised
+
+EXITED = "Essential container in task exited"
 
 
 @pytest.fixture(scope="module")
@@ -75,11 +78,31 @@ def test_the_container_takes_the_instance_but_leaves_the_host_its_memory(assembl
     }
 
 
-def test_a_lost_host_is_retried_and_a_failed_job_is_not(assembly):
+@pytest.mark.parametrize(
+    ("status_reason", "reason", "action"),
+    [
+        ("Host EC2 (instance i-0abc) terminated.", None, "RETRY"),
+        ("Task failed to start", "CannotPullContainerError: context canceled", "RETRY"),
+        ("Task failed to start", "ResourceInitializationError: failed to validate logger", "RETRY"),
+        (EXITED, "DockerTimeoutError: Could not transition to created", "RETRY"),
+        (EXITED, "CannotInspectContainerError: Could not transition to inspecting", "RETRY"),
+        (EXITED, "OutOfMemoryError: Container killed due to memory usage", "EXIT"),
+        (EXITED, None, "EXIT"),
+    ],
+)
+def test_a_fault_of_the_machine_is_retried_and_a_failed_job_is_not(
+    assembly, status_reason, reason, action
+):
     retry = assembly["single"].properties("Batch::JobDefinition")["RetryStrategy"]
+    attempt = {"OnStatusReason": status_reason, "OnReason": reason}
+    matched = (
+        rule["Action"]
+        for rule in retry["EvaluateOnExit"]
+        if all(attempt[k] and fnmatchcase(attempt[k], rule[k]) for k in attempt if k in rule)
+    )
+    assert next(matched) == action
     assert retry["Attempts"] == 5
-    assert retry["EvaluateOnExit"][0] == {"Action": "RETRY", "OnStatusReason": "Host EC2*"}
-    assert retry["EvaluateOnExit"][-1] == {"Action": "EXIT", "OnStatusReason": "*"}
+    assert len(retry["EvaluateOnExit"]) <= 5
 
 
 def test_a_change_of_hosts_lets_a_running_job_finish(assembly):

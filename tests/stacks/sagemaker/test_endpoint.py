@@ -131,7 +131,7 @@ def test_an_update_rolls_back_on_alarms_that_watch_only_the_new_fleet(assembly):
     thresholds = {alarms[id]["MetricName"]: alarms[id]["Threshold"] for id in watched}
     assert thresholds == {"Invocation5XXErrors": 0.05, "ModelLatency": 500_000}
     [pattern] = permissions(stack)["cloudwatch:DescribeAlarms"]
-    for alarm in alarms.values():
+    for alarm in map(alarms.get, watched):
         assert {each["Name"]: text(each["Value"]) for each in alarm["Dimensions"]} == {
             "EndpointName": "raydock-test-extras",
             "VariantName": "AllTraffic",
@@ -140,6 +140,53 @@ def test_an_update_rolls_back_on_alarms_that_watch_only_the_new_fleet(assembly):
         assert text(alarm["AlarmName"]).endswith(f"${{{config_id}}}")
         assert text(alarm["AlarmName"]).startswith(pattern.partition(":alarm:")[2].rstrip("*"))
         assert alarm["TreatMissingData"] == "notBreaching"
+
+
+def test_a_real_time_call_goes_to_the_least_busy_instance(assembly):
+    routing = variant(assembly["gpu"])["RoutingConfig"]
+    assert routing == {"RoutingStrategy": "LEAST_OUTSTANDING_REQUESTS"}
+    assert "RoutingConfig" not in variant(assembly["queue"])
+
+
+@pytest.mark.parametrize("name", ENDPOINTS)
+def test_sagemaker_does_not_ask_the_container_for_metrics(assembly, name):
+    config = assembly[name].properties("SageMaker::EndpointConfig")
+    assert config["MetricsConfig"] == {"EnableDetailedObservability": False}
+
+
+def notifying_alarms(stack):
+    return [a["Properties"] for id, a in stack.resources("CloudWatch::Alarm") if "Monitoring" in id]
+
+
+def test_a_timeout_counts_towards_an_alarm_and_a_callers_mistake_does_not(assembly):
+    [alarm] = (alarm for alarm in notifying_alarms(assembly["cpu"]) if "Metrics" in alarm)
+    formula, *inputs = alarm["Metrics"]
+    expression = formula["Expression"]
+    for each in inputs:
+        counted = each["MetricStat"]["Metric"]
+        assert {d["Name"] for d in counted["Dimensions"]} == {"EndpointName", "VariantName"}
+        expression = expression.replace(each["Id"], counted["MetricName"])
+    share = "(FILL(InvocationModelErrors, 0) - FILL(Invocation4XXErrors, 0)) / Invocations"
+    assert share in expression
+    assert alarm["Threshold"] == 0.05
+
+
+def test_one_failed_or_expired_async_call_is_an_alarm_that_rolls_nothing_back(assembly):
+    alarms = {alarm["MetricName"]: alarm for alarm in notifying_alarms(assembly["queue"])}
+    for name in ("InvocationFailures", "ExpiredRequests"):
+        assert (alarms[name]["Threshold"], alarms[name]["DatapointsToAlarm"]) == (0, 1)
+    assert len(rollout(assembly["queue"])["AutoRollbackConfiguration"]["Alarms"]) == 2
+
+
+def test_async_calls_expire_but_not_what_an_earlier_release_stored(assembly):
+    stack = assembly["queue"]
+    paths = stack.properties("SageMaker::EndpointConfig")["AsyncInferenceConfig"]["OutputConfig"]
+    written = [outputs_of(stack)["AsyncInput"], *map(text, paths.values())]
+    rules = assembly["foundation"].properties("S3::Bucket")["LifecycleConfiguration"]["Rules"]
+    expiring = {r["Prefix"]: r["ExpirationInDays"] for r in rules if "ExpirationInDays" in r}
+    assert expiring == {uri.split("/", 3)[3]: 30 for uri in written}
+    for earlier in ("input", "output", "failure"):
+        assert not f"async/queue/{earlier}/0123.out".startswith(tuple(expiring))
 
 
 def test_a_range_of_instances_scales_on_concurrency_once_the_endpoint_exists(assembly):
@@ -159,9 +206,9 @@ def test_a_fixed_count_has_no_scalable_target_to_block_a_change_of_type(assembly
     assert list(assembly["cpu"].resources("ApplicationAutoScaling::ScalableTarget")) == []
 
 
-def test_the_instance_count_is_kept_across_updates_only_when_asked(assembly):
-    assert assembly["extras"].properties("SageMaker::Endpoint")["RetainAllVariantProperties"]
-    assert "RetainAllVariantProperties" not in assembly["gpu"].properties("SageMaker::Endpoint")
+def test_a_fixed_count_wins_over_keeping_the_current_one(assembly):
+    for name in ("extras", "gpu"):
+        assert "RetainAllVariantProperties" not in assembly[name].properties("SageMaker::Endpoint")
     kept, plain = (
         dict(assembly[n].resources("SageMaker::EndpointConfig")) for n in ("extras", "gpu")
     )
@@ -203,6 +250,8 @@ def test_an_async_endpoint_reads_and_writes_only_its_own_folders(assembly):
         action: {f"s3://{arn.partition(':::')[2]}" for arn in arns}
         for action, arns in permissions(stack).items()
     }
-    assert allowed["s3:PutObject"] == {f"{text(path)}*" for path in paths.values()}
-    assert text(paths["S3FailurePath"]).endswith("/async/queue/failure/")
-    assert f"{outputs_of(stack)['AsyncInput']}*" in allowed["s3:GetObject"]
+    assert allowed["s3:PutObject"] == {
+        text(path).replace("expiring/", "*") for path in paths.values()
+    }
+    assert text(paths["S3FailurePath"]).endswith("/async/queue/failure/expiring/")
+    assert outputs_of(stack)["AsyncInput"].replace("expiring/", "*") in allowed["s3:GetObject"]

@@ -176,6 +176,7 @@ def test_the_images_stack_copies_a_services_own_asset_under_both_tags(root):
     unbounded = [each["Action"] for each in statements if each["Resource"] == "*"]
     assert unbounded == ["ecr:GetAuthorizationToken"]
     assert all(name in copy["DependsOn"] for copy in copies)
+    assert all(json.loads(c["Properties"]["RetryConfigs"])["numAttempts"] > 1 for c in copies)
     template.has_resource_properties(
         "AWS::Lambda::Function", {"LoggingConfig": {"LogGroup": "/raydock/raydock-Dev-images"}}
     )
