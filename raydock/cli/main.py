@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from raydock.cli import batch, check, init, invoke, load, package, rehearse, serve, status
+from raydock.cli import batch, check, init, invoke, load, package, policy, rehearse, serve, status
 from raydock_runtime import __version__
 from raydock_runtime.findings import RaydockError
 
@@ -27,6 +27,7 @@ app.command()(invoke.invoke)
 app.command()(load.load)
 app.command()(status.status)
 app.add_typer(batch.app, name="batch")
+app.add_typer(policy.app, name="policy")
 
 
 def _print_version(wanted: bool) -> None:

@@ -5,7 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -130,8 +130,11 @@ def _read_hosts(stack: SynthesisedStack) -> SynthesisedService:
     return SynthesisedService(container, host["InstanceType"], float(*settings["STARTUP_TIMEOUT"]))
 
 
-def synthesise(environment: Environment, outdir: Path) -> None:
-    """Runs the project's app as the CDK CLI would, with no CLI, account or network."""
+def synthesise(environment: Environment, outdir: Path, extra: Mapping[str, object] = {}) -> None:
+    """Runs the project's app as the CDK CLI would, with no CLI, account or network.
+
+    `extra` is more context, as `-c` gives.
+    """
     settings = environment.root / "cdk.json"
     try:
         project = _json(settings)
@@ -141,7 +144,10 @@ def synthesise(environment: Environment, outdir: Path) -> None:
         raise RaydockError(message, "Restore it; `raydock init` writes a fresh one.") from error
     if not shutil.which("node"):
         raise RaydockError("the CDK needs Node, which is not on the PATH", "Install Node 22.")
-    context = project.get("context", {}) | {"env": str(environment.path or environment.name)}
+    context = project.get("context", {}) | {
+        "env": str(environment.path or environment.name),
+        **extra,
+    }
     variables = {
         **os.environ,
         "CDK_CONTEXT_JSON": json.dumps(context),
