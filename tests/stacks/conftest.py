@@ -2,6 +2,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.stacks.cdk_cli import docker, mock_account  # noqa: F401
 from tests.stacks.every_kind import every_kind, synthesise_with_checkers
 
 

@@ -107,12 +107,12 @@ def every_job(root):
     return environment_in(root, jobs=jobs)
 
 
-def synthesise_with_checkers(environment):
+def synthesise_with_checkers(environment, packs=(AwsSolutionsChecks,)):
     outdir = environment.root / "cdk.out"
     app = new_app(outdir, validate=True)
     # The tests read the report, so that a finding fails one test and not all.
     app.node.set_context("@aws-cdk/core:failSynthOnValidationErrors", False)
-    Validations.of(app).add_plugins(AwsSolutionsChecks(app))
+    Validations.of(app).add_plugins(*(pack(app) for pack in packs))
     add_stacks(app, environment)
     app.synth()
     return Assembly(environment, outdir)
