@@ -8,7 +8,7 @@ unexport PYTHONDONTWRITEBYTECODE
 export CDK_DISABLE_CLI_TELEMETRY := true
 
 .PHONY: setup demo lint references tools
-.PHONY: test test-quick test-runtime test-conformance test-images test-vllm
+.PHONY: test test-quick test-runtime test-conformance test-security test-images test-vllm
 .PHONY: bench bench-faults bench-batch bench-checks bench-desk lock lock-images lock-llm
 
 setup: $(VENV)/installed node_modules/.package-lock.json
@@ -21,7 +21,7 @@ test: lint .venv-sdk/installed
 
 # Merely collecting the tests of the stacks would start Node.
 test-quick: lint
-	$(BIN)/pytest -m "not slow and not images and not vllm and not stock" \
+	$(BIN)/pytest -m "not slow and not images and not vllm and not stock and not security" \
 	    --ignore=tests/stacks --ignore=tests/released/test_logical_ids.py
 
 # On the images' Python: make test-runtime PYTHON=python3.13 VENV=.venv-3.13
@@ -30,6 +30,9 @@ test-runtime: $(VENV)/installed
 
 test-conformance: setup
 	$(BIN)/pytest tests/conformance -m "stock or not stock"
+
+test-security: setup
+	$(BIN)/pytest -m security tests/stacks/security tests/raydock/local
 
 lint: setup
 	$(BIN)/ruff check

@@ -8,12 +8,14 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import uuid
 from pathlib import Path
 
 from raydock.build.container import Container, serving_image
 from raydock.build.container_engine import PLATFORM, ContainerEngine
 from raydock.bundle.contents import contents
 from raydock.environment.weights import HOST_PATH
+from raydock.local.isolation import through_exec
 from raydock.local.launch import Launch
 from raydock_images import ImageBuild, Variant
 from raydock_runtime import contract
@@ -39,8 +41,13 @@ _ENGINE_VARIABLES = re.compile(
 )
 
 
-def docker_launch(container: Container, port: int | None = None) -> Launch:
-    """Like `local_launch`, in the container's image, which is built first unless it is a URI."""
+def docker_launch(
+    container: Container, port: int | None = None, *, isolated: bool = False
+) -> Launch:
+    """Like `local_launch`, in the container's image, which is built first unless it is a URI.
+
+    An `isolated` container has no network, and none of what earlier ones downloaded.
+    """
     engine, package, image = _ready_engine(), Path(container.package), container.image
     _refuse_outside_links(package)
     inside = {**_machine_variables(engine), **container.variables}
@@ -53,6 +60,9 @@ def docker_launch(container: Container, port: int | None = None) -> Launch:
 
     port = port or free_port()
     network_options, network_variables = _network(engine, port, sagemaker)
+    named = f"raydock-{uuid.uuid4().hex[:12]}"
+    if isolated:
+        network_options = ["--network=none", f"--name={named}"]
     inside |= network_variables
     weights = _weights_volumes(Path(inside[contract.WEIGHTS])) if contract.WEIGHTS in inside else []
     if weights:
@@ -62,6 +72,7 @@ def docker_launch(container: Container, port: int | None = None) -> Launch:
     command = [
         *(engine.program, "run", "--rm", f"--platform={PLATFORM}", "--shm-size=64m"),
         *_volumes(engine, package),
+        *([] if isolated else [f"--volume={CACHE_VOLUME}:/root/.cache"]),
         *weights,
         *network_options,
         *(["--device=nvidia.com/gpu=all" if engine.is_podman else "--gpus=all"] if gpu else []),
@@ -71,7 +82,11 @@ def docker_launch(container: Container, port: int | None = None) -> Launch:
         ),
         *(tag, *container.arguments),
     ]
-    return Launch(command, {**os.environ, **by_name}, port, sagemaker)
+    launch = Launch(command, {**os.environ, **by_name}, port, sagemaker)
+    if not isolated:
+        return launch
+    inner = int(inside[contract.BIND_TO_PORT if sagemaker else contract.HTTP_PORT])
+    return through_exec(launch, [engine.program, "exec", "--interactive", named], inner)
 
 
 def build_image(build: ImageBuild) -> str:
@@ -153,10 +168,7 @@ def _volumes(engine: ContainerEngine, package: Path) -> list[str]:
     binds = {contract.MODEL_DIR: package.resolve()}
     if engine.ca_bundle:
         binds[_CA_BUNDLE] = engine.ca_bundle
-    return [
-        *(f"--volume={source}:{target}:ro" for target, source in binds.items()),
-        f"--volume={CACHE_VOLUME}:/root/.cache",
-    ]
+    return [f"--volume={source}:{target}:ro" for target, source in binds.items()]
 
 
 def _weights_volumes(folder: Path) -> list[str]:

@@ -22,6 +22,7 @@ from raydock.local.launch import Runtime, running
 from raydock.local.package import launch_of, request_path
 from raydock.local.rehearsal.adaptation import adapt
 from raydock.local.rehearsal.assembly import SynthesisedService
+from raydock.local.rehearsal.offline import offline_launch
 from raydock.local.rehearsal.screen import Screen
 from raydock.local.weights import weights_variables
 from raydock.local.weights.fetching import has_credentials
@@ -73,7 +74,13 @@ class ServiceRehearsal:
                 here = {contract.WEIGHTS: own}
             variables = {**container.variables, **here}
             container = self._adapted(replace(container, package=package, variables=variables))
-            launch = launch_of(container, docker=self.docker, warn=partial(self._warn, package))
+            warn = partial(self._warn, package)
+            if self._isolated:
+                launch = offline_launch(
+                    container, Path(scratch), screen, docker=self.docker, warn=warn
+                )
+            else:
+                launch = launch_of(container, docker=self.docker, warn=warn)
             self.log.parent.mkdir(parents=True, exist_ok=True)
             with running(launch, self.log) as runtime:
                 try:
@@ -81,6 +88,10 @@ class ServiceRehearsal:
                 except RaydockError as error:
                     raise RaydockError.of([*error.findings, *self._hints(runtime)]) from error
         return True
+
+    @property
+    def _isolated(self) -> bool:
+        return isinstance(self.entry, SageMakerService) and self.entry.network_isolation
 
     def _adapted(self, container: Container) -> Container:
         instance = catalog.instance(self.service.instance_type)
@@ -134,6 +145,12 @@ class ServiceRehearsal:
                 "note",
                 f"without --docker the model runs in this Python, which has no {missing[1]}",
                 "If the image has it, install it here too. If not, list it in the requirements.",
+            )
+        if self._isolated:
+            yield Finding(
+                "note",
+                "under network_isolation, the service can download nothing and call nothing",
+                "If it tried to, put those files in the package or under `weights`.",
             )
         yield Finding("note", f"the whole log is {self.log}")
 

@@ -65,6 +65,21 @@ def test_the_container_runs_as_on_the_platform(engine, package, arguments, inner
     assert launch.sagemaker == (target == "sagemaker")
 
 
+@pytest.mark.parametrize(("network", "inner"), [("", "8080"), ("host", "9123")])
+def test_an_isolated_container_has_no_network_port_or_cache(
+    engine, package, monkeypatch, network, inner
+):
+    engine()
+    monkeypatch.setenv("RAYDOCK_DOCKER_NETWORK", network)
+    launch = docker_launch(Container(package, ("serve",), {}, URI), 9123, isolated=True)
+    plan = json.loads(launch.command[-1])
+    options = [word for word in plan["command"] if word.startswith(("--network", "--publish"))]
+    assert options == ["--network=none"]
+    assert docker.CACHE_VOLUME not in " ".join(plan["command"])
+    assert f"--name={plan['bridge'][3]}" in plan["command"]
+    assert (plan["port"], plan["bridge"][-1]) == (9123, inner)
+
+
 def test_on_the_host_network_it_listens_on_loopback_only(engine, package, monkeypatch):
     build = engine()
     monkeypatch.setenv("RAYDOCK_DOCKER_NETWORK", "host")
