@@ -1,6 +1,7 @@
 """What a real replica gets of the fork server and the patches, and what it gets without them."""
 
 import re
+from functools import partial
 
 import httpx
 import pytest
@@ -68,9 +69,13 @@ def test_unequal_cpus_keep_the_fork_and_a_runtime_env_keeps_the_patches(package)
         assert noise not in runtime.log_text()
 
 
-def test_stock_ray_has_no_fork_no_patch_and_its_own_processes(package):
-    with serving(write_package(package, REPORTER), "serve", RAYDOCK_STOCK_RAY="1") as runtime:
-        reply = httpx.post(f"{runtime.url}/invocations", content=bytes(200_000)).json()
+def test_stock_ray_has_no_fork_no_patch_and_its_own_processes_but_still_checks_keys(package):
+    variables = {"RAYDOCK_STOCK_RAY": "1", "RAYDOCK_API_KEYS": "key", "RAYDOCK_API_KEY": "key"}
+    with serving(write_package(package, REPORTER), "serve", **variables) as runtime:
+        post = partial(httpx.post, f"{runtime.url}/invocations", content=bytes(200_000))
+        reply = post(headers={"Authorization": "Bearer key"}).json()
+        assert post().status_code == 401
+        assert not [p for p in family(runtime) if "key" in p.environ().values()]
         commands = " ".join(word for process in family(runtime) for word in process.cmdline())
     assert reply == {"forked": False, "patched": False, "threads": 1, "blas": [1], "direct": False}
     assert "log_monitor.py" in commands

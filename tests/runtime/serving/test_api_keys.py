@@ -200,14 +200,6 @@ def test_a_runtime_follows_its_secret_and_keeps_its_keys_while_that_is_unreadabl
     assert "0123456789abcdef" not in runtime.log_text()
 
 
-@pytest.mark.slow
-def test_keys_in_the_variable_guard_a_stock_ray_too(tmp_path):
-    variables = {"RAYDOCK_API_KEYS": f"{ONE},{TWO}", "RAYDOCK_API_KEY": ONE}
-    package = write_package(tmp_path / "package", MIRROR)
-    with serving(package, RAYDOCK_STOCK_RAY="1", **variables) as runtime:
-        check_that_keys_guard_it_and_stay_out_of_it(runtime)
-
-
 def test_keys_stay_while_secrets_manager_cannot_be_reached(secrets, monkeypatch, capsys):
     secrets.create_secret(Name="far", SecretString=ONE)
     keys = ApiKeys({SECRET: "far"}, 3600)
