@@ -7,6 +7,7 @@ from raydock import catalog
 from raydock.build.container import Container
 from raydock.checks.access import key_findings, role_problems
 from raydock.checks.jobs import check_job
+from raydock.checks.llm.services import served_model_findings, service_site
 from raydock.checks.llm.sources import HubReader
 from raydock.checks.network import network_problems
 from raydock.checks.package import Inspection, in_order, inspect_package
@@ -27,14 +28,18 @@ _FAMILIES = ("m5", "r5", "g5", "g6", "g4dn", "g6e", "p4d", "p5")
 
 def check_environment(environment: Environment, *, hub: HubReader | None = None) -> list[Finding]:
     """Every finding for every service and job. Without `hub`, nothing uses the network."""
-    findings = [f for name in environment.services for f in check_service(environment, name)]
+    findings = [
+        f for name in environment.services for f in check_service(environment, name, hub=hub)
+    ]
     findings += [f for name in environment.jobs for f in check_job(environment, name, hub=hub)]
     return in_order([*findings, *key_findings(environment)])
 
 
-def check_service(environment: Environment, name: str) -> list[Finding]:
+def check_service(
+    environment: Environment, name: str, *, hub: HubReader | None = None
+) -> list[Finding]:
     """Every finding for one service. It does not raise for the user's mistakes."""
-    found = _ServiceCheck(environment, name).run()
+    found = _ServiceCheck(environment, name).run(hub)
     return in_order(located(environment, "services", name, found))
 
 
@@ -45,7 +50,7 @@ class _ServiceCheck:
         container = Container.of_service(environment, name)
         self.arguments, self.variables = container.arguments, container.variables
 
-    def run(self) -> Iterator[Problem | Finding]:
+    def run(self, hub: HubReader | None) -> Iterator[Problem | Finding]:
         yield from platform_problems(self.environment, self.name)
         yield from weights_problems(self.environment, self.name)
         yield from network_problems(self.environment, self.name)
@@ -55,10 +60,10 @@ class _ServiceCheck:
         if unread := self._why_unread():
             yield unread
             return
-        inspection = self._inspect()
+        settings = None if refused else read_settings(self.arguments, self.variables)
+        inspection = self._inspect(hub, cpu_only=bool(settings and settings.cpu_only))
         yield from inspection.findings
-        if inspection.demands and not refused:
-            settings = read_settings(self.arguments, self.variables)
+        if inspection.demands and settings:
             yield from self._serving_problems(inspection, settings)
             yield from self._fit_problems(inspection, settings)
 
@@ -87,7 +92,8 @@ class _ServiceCheck:
         message = f"there is no package at {self.service.package}"
         return Problem(Code.MISSING_PACKAGE, ("package",), message, remedy)
 
-    def _inspect(self) -> Inspection:
+    def _inspect(self, hub: HubReader | None, *, cpu_only: bool) -> Inspection:
+        site = service_site(self.environment, self.name, cpu_only=cpu_only)
         on_host = isinstance(self.service, Ec2Service)
         return inspect_package(
             self.environment.package_path(self.service),
@@ -95,6 +101,7 @@ class _ServiceCheck:
             fallback_app=None if on_host else self.service.app,
             variables=self.variables,
             own_image=self.service.image is None,
+            size=lambda package: served_model_findings(package, site, hub),
         )
 
     def _serving_problems(self, inspection: Inspection, settings: Settings) -> Iterator[Problem]:

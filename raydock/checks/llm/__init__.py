@@ -87,7 +87,8 @@ class ModelCheck:
             yield from self._sizes(shape, weights, options)
 
     def _conflicts(self, options: EngineOptions, shape: Shape | None) -> Iterator[Conflict]:
-        any_length = self.site and self.site.variables.get(_ANY_LENGTH, "").lower() in ("1", "true")
+        variables = {**(self.site.variables if self.site else {}), **self.model.variables}
+        any_length = str(variables.get(_ANY_LENGTH)).lower() in ("1", "true")
         for conflict in model_conflicts(options, shape) if shape else ():
             if not (any_length and conflict.code == Code.CONTEXT_TOO_LONG):
                 yield conflict

@@ -7,6 +7,7 @@ from typing import Any
 
 from raydock.bundle import folder_on_top, package_folder
 from raydock.bundle.contents import IGNORE_FILE, Contents, contents
+from raydock.checks.llm.services import served_model_findings
 from raydock.checks.llm.sources import HubReader
 from raydock.checks.package.code import code_findings
 from raydock.checks.package.job import job_package_findings
@@ -22,6 +23,9 @@ from raydock_runtime.package.demand import Demand
 
 _LFS_POINTER = b"version https://git-lfs."
 _LFS_POINTER_BYTES = 1024
+
+# Called while the package is still unpacked, since a model may be a folder of it.
+Sizer = Callable[[Package], Iterable[Finding]]
 
 
 @dataclass(frozen=True)
@@ -40,11 +44,14 @@ def check_package(
 ) -> list[Finding]:
     """The findings that hold on any machine. `app` is for a package with no config.yaml."""
 
+    def size(package: Package) -> Iterable[Finding]:
+        return served_model_findings(package, None, hub)
+
     def look(root: Path) -> Inspection:
         files = (contract.CONFIG_FILE, contract.LLM_FILE)
         serves = target or app or any((root / name).exists() for name in files)
         if serves or not (root / JOB_FILE).exists():
-            return _inspect_folder(root, target, app, {}, own_image=True)
+            return _inspect_folder(root, target, app, {}, own_image=True, size=size)
         return Inspection(job_package_findings(root, hub))
 
     return _look_inside(path, look).findings
@@ -57,10 +64,11 @@ def inspect_package(
     fallback_app: str | None,
     variables: Mapping[str, str],
     own_image: bool,
+    size: Sizer = lambda _: (),
 ) -> Inspection:
     """For one service. `own_image` says that it runs in Raydock's, whose contents are known."""
     return _look_inside(
-        path, lambda root: _inspect_folder(root, target, fallback_app, variables, own_image)
+        path, lambda root: _inspect_folder(root, target, fallback_app, variables, own_image, size)
     )
 
 
@@ -94,6 +102,7 @@ def _inspect_folder(
     fallback_app: str | None,
     variables: Mapping[str, str],
     own_image: bool,
+    size: Sizer,
 ) -> Inspection:
     if not own_image:
         # Another image may hold the application itself, in any folder on its path.
@@ -101,6 +110,7 @@ def _inspect_folder(
     package = read_package(root, target=target, fallback_app=fallback_app, variables=variables)
     shipped = contents(root)
     findings = [*package.findings, *shipped.findings, *_file_findings(package, shipped)]
+    findings += size(package)
     if own_image:
         findings += _image_findings(package, shipped)
     else:

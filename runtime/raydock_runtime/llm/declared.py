@@ -1,7 +1,7 @@
 """A model's settings, with the place in a file where they were written."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 from raydock_runtime.codes import Code
@@ -19,6 +19,10 @@ class DeclaredModel:
     # The mapping that holds `engine_kwargs`, and the key that names the model.
     at: Location = ()
     model_at: Location = ("model",)
+    # The GPU that each of its workers reserves: a fraction, or none on a CPU.
+    worker_gpus: float = 1
+    # Variables that only its engine gets.
+    variables: Mapping[str, Any] = field(default_factory=dict)
 
     def finding(
         self,

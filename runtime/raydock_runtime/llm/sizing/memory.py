@@ -138,8 +138,8 @@ class Sizing:
     def length(self) -> int:
         """The context that the engine will serve."""
         asked = self.options.max_model_len
-        # vLLM assumes this of a config that gives no context.
-        whole = self.shape.context or 2048
+        # vLLM assumes 2048 of a config that gives no context.
+        whole = self.shape.default_context or self.shape.context or 2048
         if asked == LONGEST_THAT_FITS:
             return min(whole, max(self.longest(), SHORTEST_CONTEXT))
         return asked or whole

@@ -42,6 +42,8 @@ class Shape:
     kv_heads: int
     head_size: int
     context: int | None = None
+    # The shorter one that vLLM serves of a LongRoPE model, unless max_model_len is a number.
+    default_context: int | None = None
     # The width of MLA's one compressed head, which every GPU holds whole.
     latent_size: int | None = None
     window: int | None = None
@@ -80,6 +82,7 @@ def shape_of(checkpoint: Checkpoint, overrides: Mapping[str, Any] = {}) -> Shape
         kv_heads=_kv_heads(config) or heads,
         head_size=_number(config, "head_dim", "kv_channels") or _required(config, _WIDTH) // heads,
         context=checkpoint.max_seq_length or _context(config),
+        default_context=_default_context(config),
         latent_size=rank and rank + (_number(config, "qk_rope_head_dim") or 0),
         window=window,
         sliding_layers=sliding_layers,
@@ -99,13 +102,22 @@ def _kv_heads(config: Mapping[str, Any]) -> int | None:
 def _context(config: Mapping[str, Any]) -> int | None:
     lengths = filter(None, (_number(config, key) for key in _CONTEXT))
     context = _number(config, "model_max_length") or min(lengths, default=None)
-    rope = _section(config, "rope_parameters") or _section(config, "rope_scaling")
-    factor = rope.get("factor")
-    scaled = rope.get("rope_type", rope.get("type")) in _SCALED_ROPE
-    scaled = scaled or "gemma3" in str(config.get("model_type"))
+    kind, factor = _rope(config)
+    scaled = kind in _SCALED_ROPE or "gemma3" in str(config.get("model_type"))
     if context and not scaled and isinstance(factor, int | float) and 1 < factor < 2**20:
         return int(context * factor)
     return context
+
+
+def _default_context(config: Mapping[str, Any]) -> int | None:
+    long_rope = _rope(config)[0] in ("su", "longrope")
+    return _number(config, "original_max_position_embeddings") if long_rope else None
+
+
+def _rope(config: Mapping[str, Any]) -> tuple[object, object]:
+    """The kind of position scaling, and its factor."""
+    rope = _section(config, "rope_parameters") or _section(config, "rope_scaling")
+    return rope.get("rope_type", rope.get("type")), rope.get("factor")
 
 
 def _sliding(config: Mapping[str, Any], layers: int) -> tuple[int | None, int]:

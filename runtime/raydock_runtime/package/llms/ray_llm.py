@@ -126,13 +126,22 @@ def _read_model(
     if settings is None:
         raise RaydockError.of(findings)
     key = "model_source" if loading.model_source else "model_id"
-    model = DeclaredModel(settings, document, at, (*at, "model_loading_config", key))
+    placement = _placement(config, settings.gpus)
+    variables = config.runtime_env.get("env_vars") if isinstance(config.runtime_env, dict) else None
+    model = DeclaredModel(
+        settings,
+        document,
+        at,
+        (*at, "model_loading_config", key),
+        worker_gpus=max(bundle.get("GPU", 0) for bundle in placement["placement_group_bundles"]),
+        variables=variables if isinstance(variables, dict) else {},
+    )
 
     options = config.deployment_config
     title = options.get("name", loading.model_id.replace("/", "--").replace(".", "_"))
     layers = (
         Layer(options, document.path, document.line((*at, "deployment_config"))),
-        Layer(_placement(config, settings.gpus), document.path, model.gpu_line),
+        Layer(placement, document.path, model.gpu_line),
     )
     prefix = _last_name(str(config.server_cls or "LLMServer"))
     return model, StaticApplication(StaticDeployment(f"{prefix}:{title}", layers, ()), [])

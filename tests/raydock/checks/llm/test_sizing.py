@@ -7,13 +7,13 @@ import yaml
 
 from raydock.checks import check_environment
 from raydock.environment.loader import load_environment
-from tests.models import LLAMA_8B, QWEN_7B, files, hub
+from tests.models import COMMIT, LLAMA_8B, QWEN_7B, files, hub
 from tests.raydock.terminal import raydock
 
 __all__ = ["hub"]
 
 CODES = ("model-", "not-sized", "unknown-weights", "context-", "heads-", "gpu-", "invalid-value")
-KINDS = ["job"]
+KINDS = ["job", "llm", "ray"]
 
 
 def package_files(kind, model, engine_kwargs, more):
@@ -241,3 +241,60 @@ def test_engines_that_share_a_gpu_must_divide_it(place, engine_kwargs, concurren
 def test_a_job_on_another_engine_is_not_sized(place, hub):
     place("org/qwen", more={"engine": "transformers"})
     assert (found(), hub.requests) == ([], [])
+
+
+@pytest.mark.parametrize(
+    ("kind", "start"), [("llm", "note model-fits"), ("ray", "error model-too")]
+)
+def test_only_llm_yaml_shortens_a_context_that_is_not_set(place, kind, start):
+    place("org/llama", kind=kind)
+    assert said().startswith(start)
+
+
+def test_an_endpoint_is_offered_one_of_sagemakers_types(place):
+    place("org/qwen", "ml.g4dn.xlarge", "llm")
+    assert said().endswith("; ml.g5.xlarge.")
+
+
+def test_an_entry_of_weights_is_sized_at_its_commit_and_read_once(place, hub):
+    root = place("${RAYDOCK_WEIGHTS}/qwen/", kind="llm")
+    path = root / "environments/dev.yaml"
+    environment = yaml.safe_load(path.read_text())
+    chat = environment["services"]["chat"] | {"weights": {"qwen": f"hf://org/qwen@{COMMIT}"}}
+    path.write_text(yaml.dump(environment | {"services": {"a": chat, "b": dict(chat)}}))
+    assert [finding["code"] for finding in found()] == ["model-fits"] * 2
+    assert [path for path, _ in hub.requests if path.endswith("/config.json")] == [
+        f"/org/qwen/resolve/{COMMIT}/config.json"
+    ]
+    assert "only an environment says" in said("model")
+
+
+@pytest.mark.parametrize(
+    ("name", "more", "start", "words"),
+    [
+        ("qwn", {}, "error unknown-weights", "Did you mean qwen?"),
+        ("qwen", {"lora": "$RAYDOCK_WEIGHTS/tuned"}, "error unknown-weights", "/tuned is not"),
+        ("qwen", {}, "note not-sized", "s3://bucket/qwen/ is not read"),
+    ],
+)
+def test_a_name_under_the_weights_folder_must_be_an_entry(place, name, more, start, words):
+    entry = {"weights": {"qwen": "s3://bucket/qwen/"}}
+    place(f"$RAYDOCK_WEIGHTS/{name}", kind="llm", entry=entry, more=more)
+    assert (said().startswith(start), words in said()) == (True, True), said()
+
+
+def test_a_model_that_runs_on_the_cpu_is_not_sized_against_the_gpu(place):
+    place("org/llama", "g4dn.xlarge", "llm", entry={"cpu_only": True}, dtype="bfloat16")
+    assert found() == []
+    place("org/llama", "g4dn.xlarge", "ray", more={"accelerator_config": {"kind": "cpu"}})
+    assert found() == []
+
+
+def test_a_ray_config_has_its_own_share_and_variables(place):
+    more = {
+        "placement_group_config": {"bundles": [{"GPU": 0.5}]},
+        "deployment_config": {"num_replicas": 2},
+        "runtime_env": {"env_vars": {"VLLM_ALLOW_LONG_MAX_MODEL_LEN": "1"}},
+    }
+    place("org/qwen", kind="ray", more=more, max_model_len=40_000)
+    assert said().startswith("error gpu-shared")

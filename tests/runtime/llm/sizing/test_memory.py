@@ -126,6 +126,15 @@ def test_the_context_is_the_one_that_vllm_derives(model, context):
     assert shape(model).context == context
 
 
+def test_a_longrope_model_serves_its_short_context_unless_asked_for_more():
+    phi = LLAMA_8B | {
+        "rope_scaling": {"type": "longrope"},
+        "original_max_position_embeddings": 4096,
+    }
+    lengths = [sized(phi, WEIGHTS, H100, max_model_len=n).length for n in (None, -1, 131_072)]
+    assert lengths == [4096, 4096, 131_072]
+
+
 def test_overrides_change_the_config():
     overrides = {"max_position_embeddings": 131_072}
     assert sized(QWEN_7B, WEIGHTS, H100, hf_overrides=overrides).length == 131_072
