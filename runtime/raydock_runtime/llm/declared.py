@@ -42,5 +42,8 @@ class DeclaredModel:
 
     def _place(self, keys: Sequence[Any]) -> Location:
         place = (*self.at, *keys)
+        if len(keys) == 2 and self.document.line(place) == self.document.line(place[:-1]):
+            dashed = (*place[:-1], str(keys[-1]).replace("_", "-"))
+            place = dashed if self.document.text(dashed) is not None else place
         unwritten = self.document.line(place) == self.document.line(self.at)
         return self.model_at if unwritten or tuple(keys) == ("model",) else place

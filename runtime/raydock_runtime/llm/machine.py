@@ -47,8 +47,9 @@ def shared_memory_for(engines: Iterable[int]) -> int:
     )
 
 
-def shared_memory_shortage(needed: int, folder: Path = SHARED_MEMORY) -> Finding | None:
+def shared_memory_shortage(needed: int) -> Finding | None:
     """vLLM finds this only once it has started, and then only for one queue at a time."""
+    folder = SHARED_MEMORY
     if not folder.is_dir() or (free := shutil.disk_usage(folder).free) >= needed:
         return None
     return Finding(

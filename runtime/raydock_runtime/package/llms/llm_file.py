@@ -35,6 +35,13 @@ def read_llm_file(document: Document) -> DeclaredModel:
     """Raises every mistake in it at once."""
     data = {key: value for key, value in document.data.items() if value is not None}
     spec, findings = validate(document, LlmSpec, data)
+    # Keys such as max_model_len are written at the top of a config file of `vllm serve`.
+    findings = [
+        replace(f, remedy="If it is an option of vLLM, move it under engine_kwargs.")
+        if f.code == Code.UNKNOWN_KEY and not f.remedy.startswith("Did you mean")
+        else f
+        for f in findings
+    ]
     found = [*document.findings, *findings, *(_refusals(document, spec) if spec else ())]
     errors = [replace(f, tolerated=False) for f in found if f.severity == "error"]
     if errors or spec is None:
@@ -62,6 +69,7 @@ def demand(model: DeclaredModel) -> Demand:
 
 
 def _refusals(document: Document, spec: LlmSpec) -> Iterator[Finding]:
+    model = DeclaredModel(spec, document)
     for key, value in spec.engine_kwargs.items():
         remedy = next((text for starts, text in _REFUSED.items() if key.startswith(starts)), None)
         if key in ("model", "config"):
@@ -70,4 +78,4 @@ def _refusals(document: Document, spec: LlmSpec) -> Iterator[Finding]:
             remedy = "Remove it. A replica's GPUs are on one machine, where vLLM chooses."
         if remedy:
             message = f"{contract.LLM_FILE} cannot set {key}"
-            yield document.finding(Code.INVALID_VALUE, ("engine_kwargs", key), message, remedy)
+            yield model.finding(Code.INVALID_VALUE, ("engine_kwargs", key), message, remedy)

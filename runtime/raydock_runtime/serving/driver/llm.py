@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator, Mapping
+from pathlib import Path
 from typing import Any
 
 from raydock_runtime import contract
@@ -13,7 +14,7 @@ from raydock_runtime.llm import machine
 from raydock_runtime.llm.builders import OWN_BUILDER, is_ray_llm
 from raydock_runtime.llm.s3 import copy_from_s3
 from raydock_runtime.llm.service import LlmSpec, served_name
-from raydock_runtime.llm.settings import locate
+from raydock_runtime.llm.settings import WEIGHTS_FOLDER, locate
 from raydock_runtime.package.static.entry import in_package
 from raydock_runtime.ray_internals.patches.threads import THREADS
 from raydock_runtime.ray_internals.variables import ON_THE_REQUEST_LOOP
@@ -76,6 +77,7 @@ def _replica_arguments(spec: LlmSpec, plan: ServingPlan, on_cpu: bool) -> dict[s
         spec = LlmSpec(**spec.model_dump() | {"model": small, "engine_kwargs": kept, "lora": None})
         names.insert(0, small)
     options = {"served_model_name": names, **(_CPU_OPTIONS if on_cpu else {}), **spec.vllm_kwargs}
+    options = _in_weights(options)
     if plan.settings.cpu_only:
         options = _without(options, *_PARALLELISM)
     options["model"] = _fetch(spec.model, plan, "model")
@@ -131,6 +133,16 @@ def _fetch(name: str, plan: ServingPlan, role: str) -> str:
         return locate(name, plan.settings.package, os.environ)
     log(f"copying {name}")
     return str(copy_from_s3(name, plan.scratch / role))
+
+
+def _in_weights(value: Any) -> Any:
+    """With the folder of weights filled in wherever a path starts with its variable."""
+    if isinstance(value, dict):
+        return {key: _in_weights(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return list(map(_in_weights, value))
+    is_path = isinstance(value, str) and WEIGHTS_FOLDER.match(value)
+    return locate(value, Path(), os.environ) if is_path else value
 
 
 def _without(mapping: Mapping[str, Any], *keys: str) -> dict[str, Any]:
