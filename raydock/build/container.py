@@ -7,11 +7,12 @@ from typing import Self
 
 from raydock import catalog
 from raydock.build.baking import plan_baking
+from raydock.build.llm import llm_package, target_concurrency
 from raydock.bundle import bundle, package_folder
 from raydock.environment import Environment, SageMakerService, Service
 from raydock.environment.variables import container_variables
 from raydock_images import ImageBuild, Variant, serving_build
-from raydock_images.families import LLM
+from raydock_images.families import LLM, SERVING, ImageFamily, serving_family
 from raydock_runtime import contract
 from raydock_runtime.batch.node import PACKAGE_ARCHIVE, TOKEN
 from raydock_runtime.codes import Code
@@ -46,6 +47,8 @@ class Container:
         """Before its package is archived and its image staged."""
         service, variables = environment.services[name], container_variables(environment, name)
         sagemaker = isinstance(service, SageMakerService)
+        if not sagemaker and service.instances.scales and target_concurrency(environment, name):
+            variables = {**variables, contract.LOG_LOAD: "1"}
         return cls.serving(service.package, variables, sagemaker=sagemaker, app=service.app)
 
 
@@ -61,7 +64,8 @@ def service_container(
     container = replace(container, package=bundle(source, environment.root / ARCHIVE_CACHE))
     if service.image:
         return replace(container, image=service.image), []
-    image, notes = serving_image(variant, source, container.variables, cache)
+    family = serving_family(llm_package(environment, name) is not None)
+    image, notes = serving_image(variant, source, container.variables, cache, family)
     return replace(container, image=image), notes
 
 
@@ -82,13 +86,13 @@ def job_container(environment: Environment, name: str, cache: Path) -> Container
 
 
 def serving_image(
-    variant: Variant, package: Path, variables: Iterable[str], cache: Path
+    variant: Variant, package: Path, variables: Iterable[str], cache: Path, family: ImageFamily = SERVING
 ) -> tuple[ImageBuild, list[Finding]]:
     """The variant with the package's requirements on top, or with a note on why they are not."""
     names = [name.removeprefix(contract.SECRET_PREFIX) for name in variables]
     with package_folder(package) as folder:
         baking = plan_baking(folder, names)
-        build = serving_build(variant, cache, baking.files)
+        build = serving_build(variant, cache, baking.files, family)
     message = f"{contract.REQUIREMENTS_FILE} is installed at each boot: {baking.obstacle}"
     note = Finding("note", message, code=Code.REQUIREMENTS_AT_BOOT)
     return build, [note] if baking.obstacle else []

@@ -10,9 +10,9 @@ _BEFORE_TURING = ("K80", "M60", "V100")
 _FRACTIONAL = ("g6f", "gr6f")
 
 
-def driver_mismatch(service: SageMakerService) -> tuple[str, str] | None:
+def driver_mismatch(service: SageMakerService, *, llm: bool = False) -> tuple[str, str] | None:
     """Why the service's AMI cannot work and what to do, if it cannot."""
-    ami, cuda = inference_ami(service), cuda_major(service)
+    ami, cuda = inference_ami(service, llm=llm), cuda_major(service, llm=llm)
     gpu = catalog.instance(service.instance_type).accelerator_type
     if service.inference_ami and ami is None:
         return f"{service.instance_type} has no GPU, so takes no AMI", "Remove inference_ami."

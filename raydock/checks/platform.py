@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 
 from raydock import catalog
+from raydock.build.llm import llm_package
 from raydock.checks.drivers import driver_mismatch, unusable_gpu
 from raydock.checks.problems import Problem
 from raydock.environment.jobs import Job
@@ -110,7 +111,7 @@ def _image_problems(environment: Environment, service: Service) -> Iterator[Prob
 def _endpoint_problems(
     environment: Environment, name: str, service: SageMakerService
 ) -> Iterator[Problem]:
-    if mismatch := driver_mismatch(service):
+    if mismatch := driver_mismatch(service, llm=llm_package(environment, name) is not None):
         key = "inference_ami" if service.inference_ami else "instance_type"
         yield Problem(Code.DRIVER_MISMATCH, (key,), *mismatch)
     if service.instances.scales and catalog.instance(service.instance_type).burstable:

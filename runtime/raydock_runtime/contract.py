@@ -14,6 +14,8 @@ SAGEMAKER_INVOKE_PATH = "/invocations"
 CHAT_PATH = "/v1/chat/completions"
 EC2_PORT = 8000
 EC2_HEALTH_PATH = "/-/healthz"
+# The field of the JSON log line that gives the requests under way, for scaling hosts.
+LOAD_FIELD = "raydock_load"
 
 # Variables that AWS's Ray Serve images read too.
 APP = "SM_RAYSERVE_APP"

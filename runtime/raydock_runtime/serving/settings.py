@@ -43,6 +43,7 @@ class Settings:
     stock_ray: bool
     fork: bool
     access_log: bool
+    log_load: bool
     metrics_port: int | None
     # Whether callers need a key. The keys themselves stay in the supervisor.
     api_keys: bool
@@ -97,6 +98,7 @@ def read_settings(arguments: Sequence[str], environ: Mapping[str, str]) -> Setti
         stock_ray=switch(contract.STOCK_RAY),
         fork=switch(contract.FORK_WORKERS, default=sys.platform == "linux"),
         access_log=switch(contract.ACCESS_LOG),
+        log_load=switch(contract.LOG_LOAD),
         metrics_port=number(contract.METRICS_PORT, int, _LAST_PORT),
         # An empty value counts, or a shell variable that was never set would let everyone in.
         api_keys=contract.API_KEYS in environ or contract.API_KEYS_SECRET in environ,

@@ -25,6 +25,7 @@ from raydock_runtime.serving.api_keys import ApiKeys
 from raydock_runtime.serving.environment import ray_environment
 from raydock_runtime.serving.haproxy.process import HAProxy
 from raydock_runtime.serving.layout import Layout
+from raydock_runtime.serving.load import LoadLog
 from raydock_runtime.serving.messages import Failure, Message, Phase, Report, Vital
 from raydock_runtime.serving.relay import relay_settings, start_relay
 from raydock_runtime.serving.settings import Settings, read_settings
@@ -75,6 +76,7 @@ class Supervisor:
         self._keys = keys
         self._scratch = scratch
         self._haproxy: HAProxy | None = None
+        self._load = LoadLog() if settings.log_load else None
         self._dead_replicas: set[int] = set()
         self._url = ""
         self._applications: tuple[health.Application, ...] = ()
@@ -108,6 +110,8 @@ class Supervisor:
             self._haproxy.set_keys(self._keys.digests)
         if self._haproxy and self._applications:
             self._follow_applications(self._haproxy)
+        if self._haproxy and self._load and self._loaded:
+            self._load.observe(time.monotonic(), self._haproxy.unfinished)
         self._check_deadline()
         if self._haproxy and time.monotonic() - self._last_upkeep > _UPKEEP_EVERY_S:
             self._haproxy.placeholders.keep_alive()
