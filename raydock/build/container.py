@@ -86,7 +86,11 @@ def job_container(environment: Environment, name: str, cache: Path) -> Container
 
 
 def serving_image(
-    variant: Variant, package: Path, variables: Iterable[str], cache: Path, family: ImageFamily = SERVING
+    variant: Variant,
+    package: Path,
+    variables: Iterable[str],
+    cache: Path,
+    family: ImageFamily = SERVING,
 ) -> tuple[ImageBuild, list[Finding]]:
     """The variant with the package's requirements on top, or with a note on why they are not."""
     names = [name.removeprefix(contract.SECRET_PREFIX) for name in variables]

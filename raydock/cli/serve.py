@@ -54,6 +54,7 @@ def serve(
     from raydock.bundle import package_folder
     from raydock.client.request import find_sample
     from raydock.local.launch import running
+    from raydock.local.llm import local_llm
     from raydock.local.package import launch_of, request_path
     from raydock.local.weights import declared_weights, parse_flag, weights_variables
     from raydock_runtime.host.machine import LOOPBACK, count_gpus
@@ -70,8 +71,15 @@ def serve(
             f"cannot listen on port {port}: {error.strerror}", "Choose another with --port."
         ) from error
 
+    llm = local_llm(Container.serving(package, variables, sagemaker=sagemaker, app=app))
+    if llm and (obstacle := llm.obstacle(docker=docker)):
+        raise RaydockError.of([obstacle])
+
     entries = dict(map(parse_flag, weights or []))
-    if not entries and contract.WEIGHTS not in {**os.environ, **variables}:
+    if not (entries or (llm and llm.replaced)) and contract.WEIGHTS not in {
+        **os.environ,
+        **variables,
+    }:
         entries |= declared_weights(package, show)
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)

@@ -127,7 +127,10 @@ class SageMakerService(_Service):
         "realtime", description="async queues calls of up to an hour and 1 GB, through S3."
     )
     target_concurrency: float = Field(
-        5, gt=0, description="Requests in flight or queued per instance that scaling aims for."
+        5,
+        gt=0,
+        description="Requests in flight or queued per instance that scaling aims for. "
+        "For an [LLM](llm.md#scaling), the default is 16 for each replica.",
     )
     keep_instance_count: bool = Field(
         False,
@@ -188,9 +191,25 @@ class Ec2Service(_Service):
     allow_from: tuple[IPv4Network, ...] = Field(
         (), max_length=50, description="IPv4 ranges that may call it, without authentication."
     )
+    target_concurrency: float | None = Field(
+        None,
+        gt=0,
+        description="Scale on this many requests in flight or queued per host, not on their rate. "
+        "An [LLM](llm.md#scaling) does so by default.",
+    )
     target_requests_per_minute: int = Field(
         600, gt=0, description="The rate per host that scaling aims for."
     )
+
+    @model_validator(mode="after")
+    def _scale_on_one_measure(self) -> Self:
+        if self.target_concurrency and "target_requests_per_minute" in self.model_fields_set:
+            raise ValueError("hosts scale on one measure; remove target_requests_per_minute")
+        if self.target_concurrency and self.image:
+            raise ValueError(
+                "only Raydock's image reports its load; use target_requests_per_minute with `image`"
+            )
+        return self
 
     @model_validator(mode="after")
     def _keep_one_host(self) -> Self:

@@ -17,15 +17,19 @@ from raydock.bundle.contents import contents
 from raydock.environment.weights import HOST_PATH
 from raydock.local.isolation import through_exec
 from raydock.local.launch import Launch
+from raydock.local.llm import local_llm
 from raydock_images import ImageBuild, Variant
+from raydock_images.families import serving_family
 from raydock_runtime import contract
 from raydock_runtime.codes import Code
 from raydock_runtime.findings import Finding, RaydockError
 from raydock_runtime.host.machine import LOOPBACK, count_gpus, free_port
+from raydock_runtime.llm.machine import MIB, shared_memory_for
 from raydock_runtime.serving.settings import read_settings
 
 CACHE_VOLUME = "raydock-cache"
 
+_SHARED_MEMORY = 64 * MIB
 _CA_BUNDLE = "/run/raydock/ca-bundle.pem"
 _CA_VARIABLES = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "AWS_CA_BUNDLE")
 # The shell's settings for the runtime, pip's index and the Hub go into the container. Paths do not.
@@ -53,9 +57,13 @@ def docker_launch(
     inside = {**_machine_variables(engine), **container.variables}
     settings = read_settings(container.arguments, inside)
     sagemaker, gpu = settings.sagemaker, count_gpus() > 0 and not settings.cpu_only
+    llm = local_llm(container) if gpu else None
+    # As little as a platform may give, unless vLLM's workers need more.
+    shared_memory = max(_SHARED_MEMORY, shared_memory_for([llm.gpus] * count_gpus() if llm else []))
     with tempfile.TemporaryDirectory() as cache:
         if not image:
-            image, _ = serving_image(Variant(gpu, sagemaker), package, inside, Path(cache))
+            variant, family = Variant(gpu, sagemaker), serving_family(llm is not None)
+            image, _ = serving_image(variant, package, inside, Path(cache), family)
         tag = image if isinstance(image, str) else build_image(image)
 
     port = port or free_port()
@@ -70,7 +78,8 @@ def docker_launch(
     # --env=NAME takes the value from our environment, which keeps a token off the command line.
     by_name = {name: inside[name] for name in inside if not _ENGINE_VARIABLES.fullmatch(name)}
     command = [
-        *(engine.program, "run", "--rm", f"--platform={PLATFORM}", "--shm-size=64m"),
+        *(engine.program, "run", "--rm", f"--platform={PLATFORM}"),
+        f"--shm-size={shared_memory // MIB}m",
         *_volumes(engine, package),
         *([] if isolated else [f"--volume={CACHE_VOLUME}:/root/.cache"]),
         *weights,

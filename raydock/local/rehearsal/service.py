@@ -19,6 +19,7 @@ from raydock.client.sagemaker import REALTIME_SECONDS, require_realtime_size
 from raydock.client.url import Url
 from raydock.environment import SageMakerService, Service
 from raydock.local.launch import Runtime, running
+from raydock.local.llm import local_llm
 from raydock.local.package import launch_of, request_path
 from raydock.local.rehearsal.adaptation import adapt
 from raydock.local.rehearsal.assembly import SynthesisedService
@@ -53,7 +54,17 @@ class ServiceRehearsal:
         if self.docker and contract.CODEARTIFACT_ARN in container.variables:
             screen.untried("the whole service, since a container needs CodeArtifact; drop --docker")
             return False
-        weights, own = self.entry.weights, os.environ.get(contract.WEIGHTS)
+        instance, weights = catalog.instance(self.service.instance_type), self.entry.weights
+        if llm := local_llm(container):
+            if obstacle := llm.obstacle(docker=self.docker):
+                screen.untried(f"the whole service, since {obstacle.message}. {obstacle.remedy}")
+                return False
+            # Replicas fill whatever GPUs there are, so fewer than the instance's will do.
+            instance = replace(instance, gpus=min(instance.gpus, max(llm.gpus, count_gpus())))
+            if llm.replaced:
+                screen.untried(f"the model itself: {contract.LLM_MODEL} takes its place")
+                weights = {}
+        own = os.environ.get(contract.WEIGHTS)
         if weights and own:
             screen.untried(f"fetching the weights: {contract.WEIGHTS} comes from your shell")
         elif not all(entry.on_hub for entry in weights.values()) and not has_credentials():
@@ -73,7 +84,8 @@ class ServiceRehearsal:
             if weights and own:
                 here = {contract.WEIGHTS: own}
             variables = {**container.variables, **here}
-            container = self._adapted(replace(container, package=package, variables=variables))
+            container = replace(container, package=package, variables=variables)
+            container = self._adapted(container, instance)
             warn = partial(self._warn, package)
             if self._isolated:
                 launch = offline_launch(
@@ -93,8 +105,7 @@ class ServiceRehearsal:
     def _isolated(self) -> bool:
         return isinstance(self.entry, SageMakerService) and self.entry.network_isolation
 
-    def _adapted(self, container: Container) -> Container:
-        instance = catalog.instance(self.service.instance_type)
+    def _adapted(self, container: Container, instance: catalog.Instance) -> Container:
         container, untried = adapt(container, instance, count_gpus(), os.environ)
         if isinstance(container.image, str) and not self.docker:
             untried.append(f"the image {container.image}: Raydock's runtime stands in for it")

@@ -16,7 +16,7 @@ SHARED_MEMORY = Path("/dev/shm")
 _TO_WORKERS, _FROM_EACH = 160 * MIB, 240 * MIB
 # An allowance for NCCL and vLLM's smaller queues, between workers.
 _BETWEEN_EACH = 64 * MIB
-_TRY_ON_A_CPU = (
+TRY_ON_A_CPU = (
     "To try it on a CPU, install vLLM's CPU build (docs/llm.md), and put a small model in its "
     f"place: {contract.LLM_MODEL}={SMALL_MODEL}."
 )
@@ -32,9 +32,9 @@ def why_vllm_cannot_run(gpus: int) -> Finding | None:
         message = "this package needs vLLM, which is not installed"
         if not gpus:
             message += ", and no GPU is in use here"
-        return Finding("error", message, on_a_gpu if gpus else _TRY_ON_A_CPU)
+        return Finding("error", message, on_a_gpu if gpus else TRY_ON_A_CPU)
     if not gpus and not has_cpu_build():
-        return Finding("error", "this build of vLLM needs a GPU, and none is in use", _TRY_ON_A_CPU)
+        return Finding("error", "this build of vLLM needs a GPU, and none is in use", TRY_ON_A_CPU)
     return None
 
 

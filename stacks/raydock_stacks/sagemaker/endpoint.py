@@ -11,6 +11,7 @@ from constructs import Construct
 
 from raydock import catalog, outputs
 from raydock.aws.policies.key import FOR_AWS_RESOURCES
+from raydock.build.llm import llm_package, target_concurrency
 from raydock.environment import Environment, SageMakerService
 from raydock.environment.drivers import inference_ami
 from raydock_stacks.sagemaker.metrics import VARIANT, EndpointMonitoring
@@ -61,6 +62,7 @@ class RayEndpoint(Construct):
             return
 
         self._environment, self._service, self._workload = environment, service, workload
+        self._ami = inference_ami(service, llm=llm_package(environment, name) is not None)
         self._weights = StagedWeights(
             self, "Staging", environment=environment, name=name, workload=workload, bucket=bucket
         )
@@ -85,7 +87,10 @@ class RayEndpoint(Construct):
         )
         self.endpoint.node.add_dependency(workload.logs)
         if scales:
-            scaling = EndpointScaling(self, "Scaling", name=workload.name, service=service)
+            target = target_concurrency(environment, name) or service.target_concurrency
+            scaling = EndpointScaling(
+                self, "Scaling", name=workload.name, service=service, target=target
+            )
             scaling.node.add_dependency(self.endpoint)
         self._grant_hosting()
         self.outputs |= {
@@ -142,7 +147,7 @@ class RayEndpoint(Construct):
             # where it is, even at zero, so this makes that edit a new config, with a new fleet.
             initial_variant_weight=2 if service.instances.scales else 1,
             routing_config=routing,
-            inference_ami_version=inference_ami(service),
+            inference_ami_version=self._ami,
             container_startup_health_check_timeout_in_seconds=service.startup_timeout,
             model_data_download_timeout_in_seconds=service.download_timeout,
             volume_size_in_gb=service.room().endpoint_volume_gb,

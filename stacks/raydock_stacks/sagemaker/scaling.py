@@ -13,7 +13,9 @@ SCALE_IN_COOLDOWN = 600
 
 
 class EndpointScaling(Construct):
-    def __init__(self, scope: Construct, id: str, *, name: str, service: SageMakerService) -> None:
+    def __init__(
+        self, scope: Construct, id: str, *, name: str, service: SageMakerService, target: float
+    ) -> None:
         super().__init__(scope, id)
         self._name = name
         self._target = CfnScalableTarget(
@@ -25,11 +27,11 @@ class EndpointScaling(Construct):
             min_capacity=service.instances.min,
             max_capacity=service.instances.max,
         )
-        self._track(service)
+        self._track(service, target)
         if service.instances.min == 0:
             self._wake()
 
-    def _track(self, service: SageMakerService) -> None:
+    def _track(self, service: SageMakerService, target: float) -> None:
         in_flight = CfnScalingPolicy.PredefinedMetricSpecificationProperty(
             predefined_metric_type="SageMakerVariantConcurrentRequestsPerModelHighResolution"
         )
@@ -49,7 +51,7 @@ class EndpointScaling(Construct):
             scaling_target_id=self._target.ref,
             target_tracking_scaling_policy_configuration=(
                 CfnScalingPolicy.TargetTrackingScalingPolicyConfigurationProperty(
-                    target_value=service.target_concurrency,
+                    target_value=target,
                     predefined_metric_specification=in_flight if service.mode != "async" else None,
                     customized_metric_specification=queued if service.mode == "async" else None,
                     scale_out_cooldown=SCALE_OUT_COOLDOWN,

@@ -9,6 +9,7 @@ from cdk_ecr_deployment import DockerImageName, ECRDeployment
 from constructs import Construct
 
 from raydock.build.container import variant_of
+from raydock.build.llm import llm_package
 from raydock.environment import Environment
 from raydock.environment.model import IMAGES
 from raydock_images import VARIANTS, Variant, serving_build
@@ -22,7 +23,11 @@ from raydock_stacks.workload.image import ContainerImage, context_cache
 def published_variants(environment: Environment) -> list[Variant]:
     """The variants listed under `images:`, or else those that the services build on."""
     wanted = environment.images
-    in_use = [variant_of(each).tag for each in environment.services.values() if not each.image]
+    in_use = [
+        variant_of(each).tag
+        for name, each in environment.services.items()
+        if not (each.image or llm_package(environment, name))
+    ]
     return [VARIANTS[tag] for tag in VARIANTS if tag in (in_use if wanted is None else wanted)]
 
 
