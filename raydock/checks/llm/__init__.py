@@ -24,6 +24,7 @@ from raydock_runtime.llm.sizing.remedies import first_machine, remedies
 from raydock_runtime.llm.sizing.shape import Shape, shape_of
 
 _ANY_LENGTH = "VLLM_ALLOW_LONG_MAX_MODEL_LEN"
+_PLUGINS = ("bitsandbytes", "gguf")
 
 
 @dataclass(frozen=True)
@@ -111,7 +112,11 @@ class ModelCheck:
 
     def _sizes(self, shape: Shape, weights: Weights, options: EngineOptions) -> Iterator[Statement]:
         sizing = Sizing(shape, weights, options, machines()[0].gpu)
-        if sizing.unknown:
+        if (method := shape.quantization or options.quantization) in _PLUGINS:
+            message = f"{method} is not built into the image's vLLM, so the model may not load"
+            remedy = "Use an AWQ, GPTQ or fp8 checkpoint, or require vLLM's plugin for it."
+            yield Statement("warning", Code.NOT_SIZED, message, remedy, "quantization")
+        elif sizing.unknown:
             yield self._weights_only(weights, f"the effect of {sizing.unknown} is not worked out")
         elif not self.site:
             yield verdicts.unplaced(self._name, sizing, first_machine(sizing, machines()))

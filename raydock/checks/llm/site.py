@@ -14,7 +14,7 @@ class Site:
 
     name: str
     region: str
-    # The type, then any that may stand in for it. None of them where the GPUs are not used.
+    # The types to size against: none where there is no GPU, or it is not used.
     instances: tuple[catalog.Instance, ...]
     variables: Mapping[str, str] = field(default_factory=dict)
     # The source of each entry of `weights`.

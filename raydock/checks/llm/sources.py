@@ -49,7 +49,7 @@ def unlisted_weights(name: str, site: Site) -> tuple[str, str] | None:
         return None
     if not site.weights and contract.WEIGHTS in site.variables:
         return None
-    remedy = f"Add `weights: {{{parts[0] if parts else 'model'}: hf://org/name@COMMIT}}` to it."
+    remedy = "List it under a service's `weights`, or name the model itself."
     if site.weights:
         remedy = suggestion(parts[0] if parts else "", site.weights)
     return f"{name} is not an entry of the `weights` of {site.name}", remedy

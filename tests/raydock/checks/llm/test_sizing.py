@@ -1,57 +1,8 @@
-import json
-import socket
-import tarfile
-
 import pytest
-import yaml
 
-from raydock.checks import check_environment
-from raydock.environment.loader import load_environment
-from tests.models import COMMIT, LLAMA_8B, QWEN_7B, files, hub
+from tests.models import QWEN_7B, files
+from tests.raydock.checks.llm.placing import KINDS, found, said
 from tests.raydock.terminal import raydock
-
-__all__ = ["hub"]
-
-CODES = ("model-", "not-sized", "unknown-weights", "context-", "heads-", "gpu-", "invalid-value")
-KINDS = ["job", "llm", "ray"]
-
-
-def package_files(kind, model, engine_kwargs, more):
-    if kind == "ray":
-        config = {"model_loading_config": {"model_id": "id", "model_source": model}}
-        configs = [config | {"engine_kwargs": engine_kwargs} | more]
-        application = {"import_path": "ray.serve.llm:build_openai_app"}
-        return {"config.yaml": {"applications": [application | {"args": {"llm_configs": configs}}]}}
-    own = {"prompt": "a"} if kind == "job" else {}
-    return {f"{kind}.yaml": {"model": model, "engine_kwargs": engine_kwargs, **own, **more}}
-
-
-@pytest.fixture
-def place(project, hub):
-    """A project whose one entry runs a model on a type."""
-    hub.models |= {"org/qwen": files(QWEN_7B, 7.6), "org/llama": files(LLAMA_8B, 8)}
-
-    def place(model, on="g6.xlarge", kind="job", entry=None, more=None, own=None, **engine_kwargs):
-        entry = {"package": "model", "instance_type": on, **(entry or {})}
-        if kind != "job":
-            entry["target"] = "sagemaker" if on.startswith("ml.") else "ec2"
-        section = "jobs" if kind == "job" else "services"
-        environment = yaml.dump({"region": "us-west-2", section: {"chat": entry}})
-        written = package_files(kind, model, engine_kwargs, more or {})
-        texts = {name: yaml.dump(data, sort_keys=False) for name, data in written.items()}
-        return project(environment, config=None, code=None, files=texts | (own or {}))
-
-    return place
-
-
-def found(*arguments):
-    findings = json.loads(raydock("check", *arguments, "--json").text)["findings"]
-    return [finding for finding in findings if finding["code"].startswith(CODES)]
-
-
-def said(*arguments):
-    [finding] = found(*arguments)
-    return f"{finding['severity']} {finding['code']}: {finding['message']}. {finding['remedy']}"
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -172,50 +123,6 @@ def test_the_type_that_is_offered_is_one_that_the_region_has(place, tmp_path):
     assert "g6e" not in said()
 
 
-@pytest.mark.parametrize("kind", KINDS)
-def test_synthesis_sizes_a_folder_and_finds_bfloat16_with_no_network(place, monkeypatch, kind):
-    def codes():
-        return [str(f.code) for f in check_environment(load_environment("dev"))]
-
-    attempts = []
-    for name in ("socket", "getaddrinfo"):
-        monkeypatch.setattr(socket, name, lambda *arguments, **_: attempts.append(arguments))
-    place("org/qwen", kind=kind)
-    assert codes() == []
-    place("org/qwen", "g4dn.xlarge", kind, dtype="bfloat16")
-    assert codes() == ["gpu-too-old"]
-    place("m", kind=kind, own=files(LLAMA_8B, 70, "m/"))
-    assert (codes(), attempts) == (["model-too-large"], [])
-
-
-def test_offline_the_hub_is_not_asked_and_the_note_says_so(place, hub):
-    place("org/qwen")
-    assert ("not asked with --offline" in said("--offline"), hub.requests) == (True, [])
-
-
-@pytest.mark.parametrize("name", ["m", "./m/", "/opt/ml/model/m"])
-def test_a_folder_is_sized_inside_an_archive_too(place, name):
-    own = files(QWEN_7B, 1, "m/")
-    own["m/model.safetensors"] += bytes(5 * 2**20)
-    root = place(name, entry={"package": "model.tar.gz"}, own=own)
-    with tarfile.open(root / "model.tar.gz", "w:gz", compresslevel=1) as tar:
-        tar.add(root / "model", ".")
-    [finding] = found()
-    assert (finding["code"], finding["file"]) == ("model-fits", "model.tar.gz/job.yaml")
-
-
-@pytest.mark.parametrize("name", ["./wieghts", "wieghts"])
-def test_a_mistyped_folder_is_named(place, name):
-    place(name, own=files(QWEN_7B, 1, "weights/"))
-    assert said().endswith("Did you mean weights?")
-
-
-def test_weights_that_the_archive_leaves_out_are_named(place):
-    place("m", own=files(QWEN_7B, 1, "m/") | {".raydockignore": "*.safetensors"})
-    result = raydock("check", "--strict")
-    assert (result.status, "m/model.safetensors" in result.text) == (1, True)
-
-
 def test_a_variable_or_another_image_may_overrule_a_refusal(place):
     place("org/qwen", entry={"env": {"VLLM_ALLOW_LONG_MAX_MODEL_LEN": "1"}}, max_model_len=40_000)
     assert said().startswith("note model-fits")
@@ -256,33 +163,6 @@ def test_an_endpoint_is_offered_one_of_sagemakers_types(place):
     assert said().endswith("; ml.g5.xlarge.")
 
 
-def test_an_entry_of_weights_is_sized_at_its_commit_and_read_once(place, hub):
-    root = place("${RAYDOCK_WEIGHTS}/qwen/", kind="llm")
-    path = root / "environments/dev.yaml"
-    environment = yaml.safe_load(path.read_text())
-    chat = environment["services"]["chat"] | {"weights": {"qwen": f"hf://org/qwen@{COMMIT}"}}
-    path.write_text(yaml.dump(environment | {"services": {"a": chat, "b": dict(chat)}}))
-    assert [finding["code"] for finding in found()] == ["model-fits"] * 2
-    assert [path for path, _ in hub.requests if path.endswith("/config.json")] == [
-        f"/org/qwen/resolve/{COMMIT}/config.json"
-    ]
-    assert "only an environment says" in said("model")
-
-
-@pytest.mark.parametrize(
-    ("name", "more", "start", "words"),
-    [
-        ("qwn", {}, "error unknown-weights", "Did you mean qwen?"),
-        ("qwen", {"lora": "$RAYDOCK_WEIGHTS/tuned"}, "error unknown-weights", "/tuned is not"),
-        ("qwen", {}, "note not-sized", "s3://bucket/qwen/ is not read"),
-    ],
-)
-def test_a_name_under_the_weights_folder_must_be_an_entry(place, name, more, start, words):
-    entry = {"weights": {"qwen": "s3://bucket/qwen/"}}
-    place(f"$RAYDOCK_WEIGHTS/{name}", kind="llm", entry=entry, more=more)
-    assert (said().startswith(start), words in said()) == (True, True), said()
-
-
 def test_a_model_that_runs_on_the_cpu_is_not_sized_against_the_gpu(place):
     place("org/llama", "g4dn.xlarge", "llm", entry={"cpu_only": True}, dtype="bfloat16")
     assert found() == []
@@ -298,3 +178,9 @@ def test_a_ray_config_has_its_own_share_and_variables(place):
     }
     place("org/qwen", kind="ray", more=more, max_model_len=40_000)
     assert said().startswith("error gpu-shared")
+
+
+def test_a_quantization_that_needs_a_plugin_is_warned_of(place):
+    config = QWEN_7B | {"quantization_config": {"quant_method": "bitsandbytes"}}
+    place("m", own=files(config, 1, "m/"))
+    assert said().startswith("warning not-sized: chat: bitsandbytes is not built into")

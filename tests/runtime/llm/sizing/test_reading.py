@@ -1,6 +1,7 @@
 import json
 import threading
 
+import httpx2
 import pytest
 from huggingface_hub import constants
 
@@ -149,6 +150,12 @@ def test_a_hub_that_is_silent_or_hangs_up_is_given_up_on(hub, monkeypatch):
     monkeypatch.setattr(hub_module, "REQUEST_SECONDS", 0.05)
     assert refusal("org/silent").reason == "the Hub did not answer in time"
     done.set()
+
+
+def test_a_proxy_that_the_client_cannot_use_is_a_reason(hub, monkeypatch):
+    monkeypatch.setattr(hub_module, "get_session", httpx2.Client)
+    monkeypatch.setenv("ALL_PROXY", f"socks4://127.0.0.1:{hub.server_port}")
+    assert "proxy" in refusal("org/m").remedy
 
 
 def test_offline_only_a_downloaded_copy_is_read(hub, write, monkeypatch):

@@ -83,10 +83,15 @@ class HubFiles:
             raise self._refusal(error) from None
         except errors.OfflineModeIsEnabled:
             raise CannotTellError("the Hub is not asked with HF_HUB_OFFLINE") from None
-        except (httpx2.HTTPError, httpx2.InvalidURL, OSError) as error:
+        except errors.HFValidationError:
+            raise
+        # The last two are a proxy that the client cannot use, such as SOCKS without its library.
+        except (httpx2.HTTPError, httpx2.InvalidURL, OSError, ImportError, ValueError) as error:
             slow = isinstance(error, httpx2.TimeoutException | TimeoutError)
             reason = "the Hub did not answer in time" if slow else "the Hub cannot be reached"
-            raise CannotTellError(reason, "Check the network, or use --offline.") from None
+            raise CannotTellError(
+                reason, "Check the network and its proxy, or use --offline."
+            ) from None
 
     def _fetch(self, name: str, size: int) -> bytes:
         url = hf_hub_url(self._repository, name, revision=self._revision)
