@@ -26,10 +26,13 @@ WEIGHTS_SCRIPT_BYTES, WEIGHTS_ENTRY_BYTES = 1_100, 100
 # AWS's driver AMI needs this much before any image is pulled.
 GPU_DISK_GB = 100
 
+_USE_API_KEYS = "Put the keys in Secrets Manager, and name the secret in `api_keys` (EC2 only)."
 # Variables that the stack must know about, with what to do instead of setting each by hand.
 _MANAGED = {
     contract.APP: "Use the `app` key.",
     contract.CODEARTIFACT_ARN: "Use the `codeartifact` key, which also lets the role read it.",
+    contract.API_KEYS: _USE_API_KEYS,
+    contract.API_KEYS_SECRET: _USE_API_KEYS,
     contract.CPU_ONLY: "Use the `cpu_only` key.",
     contract.STARTUP_TIMEOUT: "Use the `startup_timeout` key.",
     **dict.fromkeys(
@@ -70,6 +73,11 @@ def _type_problem(service: Service) -> Problem | None:
 
 
 def variable_problems(entry: Service | Job) -> Iterator[Problem]:
+    if contract.API_KEYS in entry.secrets:
+        message = f"{contract.API_KEYS} is reserved: Raydock sets it"
+        yield Problem(
+            Code.RESERVED_VARIABLE, ("secrets", contract.API_KEYS), message, _USE_API_KEYS
+        )
     for key, value in entry.env.items():
         where, reserved = ("env", key), f"{key} is reserved: Raydock sets it"
         if key in _MANAGED and (key, value) != (contract.HTTP_HOST, "0.0.0.0"):
@@ -93,7 +101,7 @@ def _image_problems(environment: Environment, service: Service) -> Iterator[Prob
     if service.image is None:
         return
     ours: list[tuple[str, ...]] = [("env", k) for k in service.env if k.startswith(OWN_PREFIX)]
-    ours += [(key,) for key in ("cpu_only", "secrets") if getattr(service, key)]
+    ours += [(key,) for key in ("cpu_only", "secrets", "api_keys") if getattr(service, key, None)]
     for key in ours:
         message = f"{key[-1]} needs Raydock's runtime, which a prebuilt image may not have"
         yield Problem(
@@ -183,7 +191,11 @@ def _exposure_problems(service: Ec2Service) -> Iterator[Problem]:
             message = f"the load balancer is internal, so {addresses} cannot reach it"
             remedy = "Call it from the VPC or a network joined to it, or forward its port."
             yield Problem(Code.UNREACHABLE_RANGE, ("allow_from",), message, remedy, "warning")
-        elif addresses.prefixlen == 0:
+        elif addresses.prefixlen == 0 and not service.api_keys:
             message = f"{addresses} admits everyone, and Ray Serve has no authentication"
-            remedy = "Name the callers' ranges."
+            remedy = "Name the callers' ranges, or set `api_keys`."
             yield Problem(Code.OPEN_TO_EVERYONE, ("allow_from",), message, remedy, "warning")
+        elif service.api_keys and not addresses.is_private and service.instances.max == 1:
+            message = f"callers in {addresses} would send their API keys over plain HTTP"
+            remedy = "Use HTTPS, or keep to private ranges."
+            yield Problem(Code.KEYS_OVER_HTTP, ("allow_from",), message, remedy, "warning")

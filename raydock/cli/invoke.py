@@ -24,6 +24,9 @@ def invoke(
     characters. With --chat, the answer's text is printed as it arrives. For an asynchronous
     endpoint, the body goes through the environment's bucket and the command waits for the answer.
     A model's error is shown with the command that reads its logs, and the exit status is 1.
+
+    The variable RAYDOCK_API_KEY, if set, is sent as a bearer token. Without it, a service with
+    `api_keys` is sent the first key in its secret.
     """
     from raydock.client.printing import print_answer, print_chat
     from raydock.client.targets import resolve

@@ -40,7 +40,7 @@ def load(
     Each caller sends its next request when its last is answered, and none is retried.
     Throughput and latency count good answers only. Answers in OpenAI's format also give the time
     to the first token, and tokens a second. Ctrl-C stops early and still reports. The exit status
-    is 1 if any request failed.
+    is 1 if any request failed. An API key is found as `invoke` finds it.
     """
     from rich.console import Console
     from rich.progress import MofNCompleteColumn, Progress

@@ -9,6 +9,7 @@ from raydock import outputs
 from raydock.aws.account import Account
 from raydock.aws.hosts import host_url
 from raydock.bundle import package_folder
+from raydock.client.api_key import key_from_secret, key_from_shell
 from raydock.client.exchange import Target
 from raydock.client.request import (
     CHAT_ROUTE,
@@ -40,11 +41,12 @@ def resolve(
 ) -> tuple[Target, Request]:
     """Every mistake that can be found locally is found before AWS is asked anything."""
     if target.lower().startswith(("http://", "https://")):
+        url = Url(target, api_key=key_from_shell())
         if isinstance(body, Chat):
-            return _chat(Url(target), body)
+            return _chat(url, body)
         if (request := _given(body)) is None:
             raise RaydockError("there is nothing to send", GIVE_A_BODY)
-        return Url(target), request
+        return url, request
     if ":" in target or "/" in target:
         raise RaydockError(
             f"{target} is neither a service's name nor a URL",
@@ -116,11 +118,15 @@ def _deployed(
         f"Forward its port, and use http://127.0.0.1:{contract.EC2_PORT} as the target:\n"
         f"  {stack[outputs.PORT_FORWARD]}"
     )
+    service = environment.services[name]
     if outputs.URL in stack:
         address = stack[outputs.URL]
-    elif (service := environment.services[name]).target == "ec2" and service.allow_from:
+    elif service.target == "ec2" and service.allow_from:
         public = any(not addresses.is_private for addresses in service.allow_from)
         address = host_url(account, stack[outputs.AUTO_SCALING_GROUP], public)
     else:
         raise RaydockError(f"{name} has no allow_from, so nothing can reach it directly", forward)
-    return Url(address, logs, f"It answers only to the ranges in allow_from. {forward}")
+    key = key_from_shell()
+    if key is None and service.target == "ec2" and service.api_keys:
+        key = key_from_secret(service.api_keys, account.session)
+    return Url(address, logs, f"It answers only to the ranges in allow_from. {forward}", key)

@@ -2,8 +2,9 @@
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
+from http import HTTPStatus
 from io import BytesIO
 from urllib.parse import urljoin, urlsplit
 
@@ -22,6 +23,7 @@ class Url:
     address: str
     logs: str | None = None
     unreachable: str = "Check the address. `raydock serve` prints it once the model is ready."
+    api_key: str | None = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
         try:
@@ -54,6 +56,9 @@ class Url:
     async def _send(self, session: aiohttp.ClientSession, request: Request) -> AsyncIterator[bytes]:
         headers = {"Content-Type": request.content_type, "Accept": request.accept}
         address = self.address
+        # A user and password in the URL are sent in the same header.
+        if self.api_key and "@" not in urlsplit(address).netloc:
+            headers["Authorization"] = f"Bearer {self.api_key}"
         if request.custom_attributes and urlsplit(address).path == contract.SAGEMAKER_INVOKE_PATH:
             headers[CUSTOM_ATTRIBUTES] = request.custom_attributes
         elif request.route:
@@ -63,12 +68,21 @@ class Url:
         try:
             async with session.post(address, data=body, headers=headers) as response:
                 if not response.ok:
-                    raise model_error(
-                        response.status, await response.text(errors="replace"), self.logs
-                    )
+                    raise self._failure(response.status, await response.text(errors="replace"))
                 async for chunk in response.content.iter_any():
                     yield chunk
         except aiohttp.ClientError as error:
             raise RequestError(
                 f"no whole answer from {address}: {error}", self.unreachable, kind="connection"
             ) from error
+
+    def _failure(self, status: int, text: str) -> RequestError:
+        if self.api_key:
+            # A server may quote what it was sent.
+            text = text.replace(self.api_key, "***")
+        if status != HTTPStatus.UNAUTHORIZED:
+            return model_error(status, text, self.logs)
+        remedy = f"Put a key in the variable {contract.CALLERS_API_KEY}."
+        if self.api_key:
+            remedy = f"Check {contract.CALLERS_API_KEY}. A new key can take a minute to work."
+        return RequestError(f"the model answered 401: {text.strip()}", remedy, kind="HTTP 401")

@@ -11,6 +11,7 @@ from raydock.environment.fields import (
     ImageUri,
     RoleArn,
     S3Prefix,
+    SecretId,
     Secrets,
     Section,
     Tags,
@@ -95,6 +96,12 @@ class _Service(Section):
     )
 
     @property
+    def all_secrets(self) -> dict[str, str]:
+        """Every secret that the container reads, by its variable."""
+        keys = self.api_keys if isinstance(self, Ec2Service) else None
+        return self.secrets | ({contract.API_KEYS: keys} if keys else {})
+
+    @property
     def package_is_remote(self) -> bool:
         return self.package.startswith("s3://")
 
@@ -164,6 +171,16 @@ class SageMakerService(_Service):
         False, description="Name `kms_key` to SageMaker even on a type with a local disk."
     )
 
+    @model_validator(mode="before")
+    @classmethod
+    def _leave_authentication_to_iam(cls, keys: object) -> object:
+        if isinstance(keys, dict) and "api_keys" in keys:
+            raise ValueError(
+                "SageMaker authenticates each call with IAM and does not pass its Authorization "
+                "header on, so api_keys would refuse every call; remove it, or use `target: ec2`"
+            )
+        return keys
+
     @model_validator(mode="after")
     def _capture_only_in_real_time(self) -> Self:
         if self.capture_percent and self.mode == "async":
@@ -189,7 +206,12 @@ class Ec2Service(_Service):
     )
     disk_gb: int = Field(150, ge=30, le=16384, description="The root volume, in GiB.")
     allow_from: tuple[IPv4Network, ...] = Field(
-        (), max_length=50, description="IPv4 ranges that may call it, without authentication."
+        (), max_length=50, description="IPv4 ranges that may call it."
+    )
+    api_keys: SecretId | None = Field(
+        None,
+        description="A Secrets Manager secret with [one key a line](runtime.md#api-keys). "
+        "Without it, callers are not authenticated.",
     )
     target_concurrency: float | None = Field(
         None,

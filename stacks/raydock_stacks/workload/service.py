@@ -48,7 +48,7 @@ class Workload:
         self.container.image.repository.grant_pull(self.role)
         grants.grant_logs(self.role, self.log_group)
         grants.grant_read(self.role, [self.container.package_uri, *service.read])
-        grants.grant_secrets(self.role, service.secrets)
+        grants.grant_secrets(self.role, service.all_secrets)
         if service.codeartifact:
             grants.grant_codeartifact(self.role, service.codeartifact)
 

@@ -151,6 +151,7 @@ EDITS = {
     "needs-network": service("network_isolation: true\nsecrets: {A: b}"),
     "policy-needed": service("role: arn:aws:iam::111122223333:role/models"),
     "count-is-fixed": service("keep_instance_count: true"),
+    "keys-over-http": host("allow_from: [0.0.0.0/0]\n    api_keys: prod/keys"),
     "app-ignored": service("app: deployment:app"),
     "http-setting": {"config": "proxy_location: Disabled\n" + CONFIG},
     "missing-api-key": job("model: m\napi_key_env: KEY"),
