@@ -58,6 +58,7 @@ def serve(
     from raydock.local.package import launch_of, request_path
     from raydock.local.weights import declared_weights, parse_flag, weights_variables
     from raydock_runtime.host.machine import LOOPBACK, count_gpus
+    from raydock_runtime.serving.settings import read_settings
 
     variables = dict(map(_variable, var or []))
     if not count_gpus():
@@ -91,9 +92,10 @@ def serve(
             # The runtime keeps its own deadline, and names the phase that overran it.
             runtime.wait_until_healthy(math.inf)
             body = find_sample(folder) or "BODY"
-            show(
-                f"\nReady. Ctrl-C stops it. Try:\n  raydock invoke {shlex.join([url, str(body)])}\n"
-            )
+            command = f"raydock invoke {shlex.join([url, str(body)])}"
+            keyed = read_settings(container.arguments, launch.environment).api_keys
+            how = f"With a key in {contract.CALLERS_API_KEY}, try" if keyed else "Try"
+            show(f"\nReady. Ctrl-C stops it. {how}:\n  {command}\n")
             runtime.process.wait()
     raise typer.Exit(1 if runtime.process.returncode else 0)
 

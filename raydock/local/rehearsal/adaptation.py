@@ -1,5 +1,6 @@
 """How a service's container must differ to run on this machine, and what that leaves untried."""
 
+import secrets
 from collections.abc import Mapping
 from dataclasses import replace
 
@@ -23,6 +24,10 @@ def adapt(
     # A model that finds a GPU here, and will find none there, would pass for the wrong reason.
     if gpus_here and (not instance.gpus or contract.CPU_ONLY in variables):
         variables["CUDA_VISIBLE_DEVICES"] = ""
+
+    if secret := variables.pop(contract.API_KEYS_SECRET, None):
+        variables[contract.API_KEYS] = secrets.token_hex(32)
+        untried.append(f"the secret {secret}: an API key made for this rehearsal stands in")
 
     for key in [key for key in variables if key.startswith(contract.SECRET_PREFIX)]:
         name, secret = key.removeprefix(contract.SECRET_PREFIX), variables.pop(key)

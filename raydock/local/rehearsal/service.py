@@ -13,6 +13,7 @@ from pathlib import Path
 from raydock import catalog
 from raydock.build.container import Container
 from raydock.bundle import unpack
+from raydock.client.completion import Completion
 from raydock.client.exchange import RequestError, ask
 from raydock.client.request import find_sample, from_file
 from raydock.client.sagemaker import REALTIME_SECONDS, require_realtime_size
@@ -30,6 +31,7 @@ from raydock.local.weights.fetching import has_credentials
 from raydock_runtime import contract
 from raydock_runtime.findings import Finding, RaydockError
 from raydock_runtime.host.machine import count_gpus
+from raydock_runtime.serving.api_keys import read_keys
 
 SHOWN_BYTES = 600
 SHOWN_LOG_LINES = 60
@@ -138,9 +140,14 @@ class ServiceRehearsal:
             require_realtime_size(request)
             timeout = REALTIME_SECONDS
         logged, answer, sent = len(runtime.log_text()), bytearray(), time.perf_counter()
+        keys = read_keys(runtime.launch.environment.get(contract.API_KEYS, "")).keys
+        url = Url(runtime.url + path, unreachable="", api_key=next(iter(keys), None))
         try:
             with self.screen.step(f"Sending {sample.name}"):
-                ask(Url(runtime.url + path, unreachable=""), request, answer.extend, timeout)
+                ask(url, request, answer.extend, timeout)
+            completion = Completion()
+            completion.feed(bytes(answer))
+            completion.close()
         except RequestError as error:
             time.sleep(TRACEBACK_SECONDS)
             lines = runtime.log_text()[logged:].splitlines()[-SHOWN_LOG_LINES:]

@@ -43,6 +43,13 @@ def test_secrets_come_from_the_shell_and_are_never_fetched_or_shown():
     )
 
 
+def test_a_new_api_key_stands_in_for_the_secret_and_is_never_shown():
+    first, second = (adapted({"RAYDOCK_SECRET_RAYDOCK_API_KEYS": "k"}, CPU, 0, {}) for _ in "12")
+    assert set(first.variables) == {"RAYDOCK_NUM_CPUS", "RAYDOCK_API_KEYS"}
+    assert first.variables != second.variables
+    assert first.untried == ("the secret k: an API key made for this rehearsal stands in",)
+
+
 def test_no_public_index_stands_in_for_codeartifact():
     here = adapted({"CA_REPOSITORY_ARN": "arn"}, CPU, 0, {})
     assert "CA_REPOSITORY_ARN" not in here.variables

@@ -26,6 +26,7 @@ services:
     app: model:app
     env: {GREETING: "it's $HOME, 100%"}
     secrets: {API_KEY: prod/key}
+    api_keys: prod/callers
 jobs:
   empty: {package: greedy, instance_type: g6.xlarge}
 """
@@ -119,6 +120,7 @@ def test_every_service_is_tried_and_any_failure_withholds_the_deploy_command(tro
         pytest.param("its package is at s3://weights/model.tar.gz", id="a remote package"),
         pytest.param("so it runs on the CPU", id="the missing GPU"),
         pytest.param("the secret prod/key: API_KEY is unset", id="a secret"),
+        pytest.param("the secret prod/callers: an API key made for", id="API keys"),
         pytest.param("literal/model.py:10: warning: /opt/ml/model", id="the literal path"),
         pytest.param("Run with --docker", id="the remedy for the literal path"),
         pytest.param("it's $HOME, 100% on 4.0 CPUs", id="the template's variables and CPUs"),
