@@ -20,8 +20,8 @@ printf '%s; sys_platform == "never"\n' torchvision torchaudio torchcodec >"$venv
 
 # The images hold vLLM 0.34, and this build ends at 0.32. Ray and Raydock import one module that
 # moved between the two, so it is given its new name here.
-common=$(echo "$venv"/lib/python3.11/site-packages/vllm/entrypoints)/common
-cat >"$common/cli_args.py" <<'PYTHON'
+site=$venv/lib/python3.11/site-packages
+cat >"$site/vllm/entrypoints/common/cli_args.py" <<'PYTHON'
 from vllm.entrypoints.launchers.cli_args import *
 from vllm.entrypoints.launchers.launcher import validate_api_server_args
 
@@ -29,3 +29,8 @@ from vllm.entrypoints.launchers.launcher import validate_api_server_args
 def init_parser_plugin(arguments):
     assert not (arguments.tool_parser_plugin or arguments.reasoning_parser_plugin)
 PYTHON
+
+# `vllm serve` looks up its version under the name of the official wheel.
+mkdir -p "$site/vllm-0.32.0+cpu.dist-info"
+printf 'Metadata-Version: 2.1\nName: vllm\nVersion: 0.32.0+cpu\n' \
+    >"$site/vllm-0.32.0+cpu.dist-info/METADATA"
