@@ -10,6 +10,7 @@ from ray import serve
 from starlette.types import ASGIApp
 
 from raydock_runtime.llm.builders import DEPLOYMENT
+from raydock_runtime.llm.server.hangups import Hangups
 from raydock_runtime.llm.server.routes import OpenAiRoutes
 from raydock_runtime.llm.server.watchdog import Watchdog
 
@@ -55,7 +56,8 @@ class LlmReplica:
         app.state.server = SimpleNamespace()
         watching = asyncio.create_task(Watchdog(engine, self._args["stall_timeout"]).run())
         self._resources.callback(watching.cancel)
-        return OpenAiRoutes(app, self._args["default_model"], os.environ.get("VLLM_API_KEY"))
+        key = os.environ.get("VLLM_API_KEY")
+        return Hangups(OpenAiRoutes(app, self._args["default_model"], key))
 
     async def __del__(self) -> None:
         await self._resources.aclose()

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import time
 from contextlib import contextmanager
 
 import httpx
@@ -49,6 +50,8 @@ def endless(client):
 
 
 def running_requests(runtime):
+    # Asked without a pause, it would take a core from the engine.
+    time.sleep(0.3)
     metrics = httpx.get(f"{runtime.url}/metrics").text
     return float(re.search(r"^vllm:num_requests_running\S* (\S+)", metrics, re.MULTILINE)[1])
 

@@ -174,13 +174,16 @@ def test_more_requests_run_at_once_than_serves_default_of_five(raydock):
     eventually(lambda: engines.running_requests(raydock) == 0)
 
 
-@pytest.mark.parametrize("path", ["/", "/v1/chat/completions"])
-def test_a_caller_who_hangs_up_before_the_answer_frees_its_sequence(raydock, path):
+@pytest.mark.parametrize(
+    ("path", "headers"),
+    [("/", {}), ("/v1/chat/completions", {}), ("/", {"x-request-timeout-seconds": "4"})],
+)
+def test_a_caller_who_gives_up_before_the_answer_frees_its_sequence(raydock, path, headers):
     body = {"messages": FRANCE, "max_tokens": 4000, "ignore_eos": True}
     with ThreadPoolExecutor() as pool:
-        call = pool.submit(httpx.post, raydock.url + path, json=body, timeout=5)
+        call = pool.submit(httpx.post, raydock.url + path, json=body, headers=headers, timeout=6)
         eventually(lambda: engines.running_requests(raydock) == 1)
-        assert isinstance(call.exception(), httpx.ReadTimeout)
+        assert isinstance(call.exception(), httpx.ReadTimeout) or call.result().status_code == 408
 
     eventually(lambda: engines.running_requests(raydock) == 0)
     metrics = httpx.get(f"{raydock.url}/metrics").text
