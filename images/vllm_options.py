@@ -1,4 +1,4 @@
-"""Lists the names that the LLM image's vLLM takes. `make lock-llm-options` runs it in the image."""
+"""Lists the names that the LLM image's vLLM takes. `make test-images` runs it in the image."""
 
 import dataclasses
 

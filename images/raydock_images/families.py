@@ -71,5 +71,11 @@ LLM = ImageFamily(
 LLM_SERVING = replace(LLM, without=(*_BATCH, _SIZING))
 
 
+def vllm_options() -> dict[str, list[str]]:
+    """Each option of the LLM images' vLLM, with what takes it: its engine, its server, or both."""
+    lines = Path(__file__).with_name("llm-options.txt").read_text().splitlines()
+    return {name: parts for name, *parts in map(str.split, lines)}
+
+
 def serving_family(needs_vllm: bool) -> ImageFamily:
     return LLM_SERVING if needs_vllm else SERVING

@@ -7,6 +7,7 @@ from raydock import catalog
 from raydock.build.container import Container
 from raydock.checks.access import key_findings, role_problems
 from raydock.checks.jobs import check_job
+from raydock.checks.llm.placement import placement_problems
 from raydock.checks.llm.services import served_model_findings, service_site
 from raydock.checks.llm.sources import HubReader
 from raydock.checks.network import network_problems
@@ -63,6 +64,8 @@ class _ServiceCheck:
         settings = None if refused else read_settings(self.arguments, self.variables)
         inspection = self._inspect(hub, cpu_only=bool(settings and settings.cpu_only))
         yield from inspection.findings
+        if inspection.needs_vllm:
+            yield from placement_problems(self.service, inspection.models)
         if inspection.demands and settings:
             yield from self._serving_problems(inspection, settings)
             yield from self._fit_problems(inspection, settings)

@@ -20,7 +20,7 @@ class Code(Enum):
 
     # A package's config and code
     MISSING_PACKAGE = "The package does not exist, or is empty."
-    MISSING_CONFIG = "The package has no `config.yaml` or `job.yaml`."
+    MISSING_CONFIG = "The package has no `config.yaml`, `llm.yaml` or `job.yaml`."
     MISNAMED_CONFIG = "`config.yml` is read in place of `config.yaml`."
     OLD_CONFIG_FORMAT = "The config has Ray's old single-application form."
     MISSING_MODULE = "The module that the config names is not in the package."
@@ -39,7 +39,7 @@ class Code(Enum):
     # Requirements
     INVALID_REQUIREMENT = "A line of a requirements file does not parse."
     MISSING_REQUIREMENT_FILE = "A requirements file names a file that is not in the package."
-    CONFLICTS_WITH_RAY = "A requirement asks for another Ray, or a version that Ray cannot use."
+    CONFLICTS_WITH_RAY = "A requirement would replace Ray or vLLM, or what they depend on."
     REPLACES_IMAGE_LIBRARY = "A requirement replaces a library of the image with another version."
     MISPLACED_REQUIREMENTS = "A requirements file is not at `code/requirements.txt`."
 
@@ -102,7 +102,7 @@ class Code(Enum):
     APP_IGNORED = "On SageMaker, `config.yaml` wins over `app`."
     HTTP_SETTING = "An HTTP option is refused or overridden, or `/invocations` has no application."
     MISSING_API_KEY = "Nothing sets the variable that a job's `api_key_env` names."
-    NO_READ_ACCESS = "A job's `model` or `lora` is in S3, but not listed under `read`."
+    NO_READ_ACCESS = "A `model` or `lora` is in S3, but not listed under `read`."
 
     # Weights
     TIMEOUT_TOO_SHORT = "The weights may take longer to fetch or load than a timeout allows."

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from raydock.checks.llm import ModelCheck
+from raydock.checks.llm.options import option_findings
 from raydock.checks.llm.site import Site, gpu_share, known_types
 from raydock.checks.llm.sources import HubReader
 from raydock.environment import Environment
@@ -24,6 +25,8 @@ def job_site(environment: Environment, name: str) -> Site:
 def job_model_findings(
     root: Path, document: Document, spec: JobSpec, site: Site | None, hub: HubReader | None
 ) -> Iterator[Finding]:
+    if spec.engine == "vllm" and (site is None or site.own_image):
+        yield from option_findings(DeclaredModel(spec, document), job=True)
     # The other engines take no set part of a GPU.
     if not spec.gpus_per_replica:
         return

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from raydock.checks.llm import ModelCheck
+from raydock.checks.llm.options import option_findings
 from raydock.checks.llm.site import Site, gpu_share, known_types
 from raydock.checks.llm.sources import HubReader
 from raydock.environment import Environment
@@ -27,6 +28,8 @@ def served_model_findings(
 ) -> Iterator[Finding]:
     sharers = sum(d.replicas for d in package.demands for share in d.gpu_shares if share < 1)
     for model in package.models:
+        if site is None or site.own_image:
+            yield from option_findings(model)
         if model.worker_gpus:
             share = gpu_share(model.worker_gpus, sharers)
             yield from ModelCheck(model, package.root, site, hub, share).findings()

@@ -122,7 +122,7 @@ def _gpu_remedy(demands: Sequence[Demand], gpus: int) -> str:
     if setting := next((d.gpu_setting for d in demands if d.gpu_setting != "num_gpus"), None):
         if gpus:
             return f"Lower {setting} or the replicas, or use a machine with more GPUs."
-        return f"Use a machine with a GPU. With vLLM's CPU build, set {contract.CPU_ONLY}=1."
+        return f"Use a machine with a GPU. Locally, vLLM's CPU build and {contract.CPU_ONLY}=1 do."
     if not gpus:
         return (
             "Use a machine with a GPU, or run without one on purpose: cpu_only: true in the "
