@@ -53,7 +53,7 @@ class _ServiceCheck:
 
     def run(self, hub: HubReader | None) -> Iterator[Problem | Finding]:
         yield from platform_problems(self.environment, self.name)
-        yield from weights_problems(self.environment, self.name)
+        yield from weights_problems(self.environment, self.name, hub)
         yield from network_problems(self.environment, self.name)
         yield from role_problems(self.environment, self.name, self.service)
         refused = list(self._refused_variables())

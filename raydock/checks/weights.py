@@ -2,27 +2,34 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 
+from raydock.checks.llm.sources import HubReader
 from raydock.checks.platform import GPU_DISK_GB
 from raydock.checks.problems import Problem
 from raydock.environment import Ec2Service, Environment, SageMakerService, Service
 from raydock.environment.weights import (
     ENDPOINT_FOLDER,
     ENDPOINT_VOLUME_GB,
+    GB,
     LARGEST_ENDPOINT_VOLUME_GB,
     LONGEST_TIMEOUT,
     SECONDS_PER_GB,
+    Weights,
 )
 from raydock_runtime import contract
 from raydock_runtime.codes import Code
 from raydock_runtime.findings import RaydockError
+from raydock_runtime.llm.sizing.checkpoint import CannotTellError
 
 # The least that disk_gb allows, which holds the CPU image.
 CPU_DISK_GB = 30
 _REFERENCE = re.compile(rf"\$\{{?{contract.WEIGHTS}\b")
 
 
-def weights_problems(environment: Environment, name: str) -> Iterator[Problem]:
+def weights_problems(
+    environment: Environment, name: str, hub: HubReader | None
+) -> Iterator[Problem]:
     service = environment.services[name]
     if not service.weights:
         return
@@ -35,10 +42,23 @@ def weights_problems(environment: Environment, name: str) -> Iterator[Problem]:
         elif (environment.package_path(service) / ENDPOINT_FOLDER).exists():
             message = f"the package has {ENDPOINT_FOLDER}, where SageMaker gets the weights"
             yield Problem(Code.INVALID_VALUE, ("package",), message, "Rename it.")
-    yield from size_problems(service, sum(each.size_gb or 0 for each in service.weights.values()))
+    yield from _size_problems(
+        service, sum(_size_gb(each, hub) for each in service.weights.values())
+    )
 
 
-def size_problems(service: Service, size_gb: float) -> Iterator[Problem]:
+def _size_gb(entry: Weights, hub: HubReader | None) -> float:
+    """The least that it is known to take."""
+    measured = 0
+    if hub and entry.on_hub and not entry.files:
+        # Only a model in Transformers' format can be measured, and weights need not be one.
+        with suppress(CannotTellError):
+            repository, commit = entry.source.removeprefix("hf://").split("@")
+            measured = hub(repository, commit).weights.stored_bytes
+    return max(entry.size_gb or 0, measured / GB)
+
+
+def _size_problems(service: Service, size_gb: float) -> Iterator[Problem]:
     """What is too small, as the service would be deployed, for weights of at least `size_gb`."""
     try:
         room = service.room()

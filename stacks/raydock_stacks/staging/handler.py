@@ -70,7 +70,11 @@ def _finish(event: dict[str, Any], context: Any) -> bool:
 
 def _exists(uri: str) -> bool:
     bucket, _, key = uri.removeprefix("s3://").partition("/")
-    found = boto3.client("s3").list_objects_v2(Bucket=bucket, Prefix=key, MaxKeys=1)
+    try:
+        found = boto3.client("s3").list_objects_v2(Bucket=bucket, Prefix=key, MaxKeys=1)
+    except ClientError:
+        # A new permission takes some seconds to arrive, and a needless build does no harm.
+        return False
     return [each["Key"] for each in found.get("Contents", [])] == [key]
 
 

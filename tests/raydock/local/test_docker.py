@@ -210,3 +210,15 @@ def test_a_comment_or_a_default_needs_no_docker(package, line):
     (package / "deployment.py").write_text(line)
 
     assert needs_docker(package) == []
+
+
+def test_each_entry_of_the_weights_is_mounted_where_a_host_has_it(engine, package, write):
+    engine()
+    real, links = write({"config.json": "{}"}, "real"), write({"stray": ""}, "links")
+    (links / "model").symlink_to(real)
+    launch = launch_of(package, variables={"RAYDOCK_WEIGHTS": str(links)}, image=URI)
+    assert f"--volume={real}:/opt/ml/weights/model:ro" in launch.command
+    assert launch.environment["RAYDOCK_WEIGHTS"] == "/opt/ml/weights"
+    (real / "blob").symlink_to(links / "stray")
+    with pytest.raises(RaydockError, match="a link to outside the weights"):
+        launch_of(package, variables={"RAYDOCK_WEIGHTS": str(links)}, image=URI)

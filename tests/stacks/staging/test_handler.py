@@ -135,10 +135,13 @@ def test_a_build_is_stopped_before_cloudformation_would_give_up_without_a_reason
     ]
 
 
-@pytest.mark.parametrize("found", ["a.staged", "a.staged.old"])
+@pytest.mark.parametrize("found", ["a.staged", "a.staged.old", None])
 def test_an_update_builds_only_without_its_markers_and_keeps_its_identity(deploy, found):
     deploy.event["ResourceProperties"]["Markers"] = ["s3://bucket/a.staged"]
-    deploy.aws.s3.add_response("list_objects_v2", {"Contents": [{"Key": found}]})
+    if found:
+        deploy.aws.s3.add_response("list_objects_v2", {"Contents": [{"Key": found}]})
+    else:
+        deploy.aws.s3.add_client_error("list_objects_v2", "AccessDenied")
     if found != "a.staged":
         deploy.starts()
         deploy.polls("SUCCEEDED")

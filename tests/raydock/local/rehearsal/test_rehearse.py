@@ -4,31 +4,34 @@ import os
 import subprocess
 import sys
 import sysconfig
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 from uv import find_uv_bin
 
 from tests.raydock.terminal import raydock
+from tests.raydock.weights.stand_in_hub import SOURCE, Hub
 
 pytestmark = pytest.mark.slow
 
 ROOT = Path(__file__).parents[4]
-TROUBLED = """\
+TROUBLED = f"""\
 region: us-west-2
 services:
-  misfit: {package: greedy, target: sagemaker, instance_type: ml.m5.large}
-  remote: {package: "s3://weights/model.tar.gz", target: sagemaker, instance_type: ml.m5.large}
+  misfit: {{package: greedy, target: sagemaker, instance_type: ml.m5.large}}
+  remote: {{package: "s3://weights/model.tar.gz", target: sagemaker, instance_type: ml.m5.large}}
   literal:
     package: literal
     target: ec2
     instance_type: g5.xlarge
     app: model:app
-    env: {GREETING: "it's $HOME, 100%"}
-    secrets: {API_KEY: prod/key}
+    env: {{GREETING: "it's $HOME, 100%"}}
+    secrets: {{API_KEY: prod/key}}
+    weights: {{tiny: "{SOURCE}"}}
     api_keys: prod/callers
 jobs:
-  empty: {package: greedy, instance_type: g6.xlarge}
+  empty: {{package: greedy, instance_type: g6.xlarge}}
 """
 GREEDY = """\
 applications:
@@ -44,6 +47,7 @@ from ray import serve
 class Model:
     def __call__(self, request):
         print(os.environ["GREETING"], "on", ray.cluster_resources()["CPU"], "CPUs", flush=True)
+        print(sorted(os.listdir(os.environ["RAYDOCK_WEIGHTS"] + "/tiny")), flush=True)
         import weights_reader
         return weights_reader.read("/opt/ml/model/weights.bin")
 
@@ -104,7 +108,11 @@ def troubled(installed, tmp_path_factory):
     for name, text in files.items():
         (project / name).parent.mkdir(exist_ok=True)
         (project / name).write_text(text)
-    return installed(project, "rehearse", "troubled")
+    with closing(Hub()) as hub, pytest.MonkeyPatch.context() as patch:
+        patch.setenv("HF_ENDPOINT", hub.url)
+        for cache in ("XDG_CACHE_HOME", "HF_HOME", "HF_HUB_CACHE"):
+            patch.setenv(cache, str(project / "cache"))
+        return installed(project, "rehearse", "troubled")
 
 
 def test_every_service_is_tried_and_any_failure_withholds_the_deploy_command(troubled):
@@ -121,9 +129,10 @@ def test_every_service_is_tried_and_any_failure_withholds_the_deploy_command(tro
         pytest.param("so it runs on the CPU", id="the missing GPU"),
         pytest.param("the secret prod/key: API_KEY is unset", id="a secret"),
         pytest.param("the secret prod/callers: an API key made for", id="API keys"),
-        pytest.param("literal/model.py:10: warning: /opt/ml/model", id="the literal path"),
+        pytest.param("literal/model.py:11: warning: /opt/ml/model", id="the literal path"),
         pytest.param("Run with --docker", id="the remedy for the literal path"),
         pytest.param("it's $HOME, 100% on 4.0 CPUs", id="the template's variables and CPUs"),
+        pytest.param("'empty.py', 'model.safetensors']", id="the weights"),
         pytest.param("import weights_reader", id="the model's traceback"),
         pytest.param("this Python, which has no weights_reader", id="a library that is missing"),
     ],
