@@ -18,10 +18,12 @@ DASHBOARD = "Dashboard"
 ENDPOINT_NAME = "EndpointName"
 ASYNC_INPUT = "AsyncInput"
 
-# Of an EC2 service. Url is its load balancer's, so only a service of several hosts has one.
+# Of an EC2 service. Url is its load balancer's, so a lone host with no domain has none.
 AUTO_SCALING_GROUP = "AutoScalingGroup"
 PORT_FORWARD = "PortForward"
 URL = "Url"
+# With a domain, what its DNS record must point at.
+BALANCER_ADDRESS = "BalancerAddress"
 
 # Of a job. Package is the s3:// URI of its archive.
 PACKAGE = "Package"

@@ -7,6 +7,7 @@ from typing import Any
 
 from botocore.exceptions import ClientError
 
+from raydock import outputs
 from raydock.aws.account import Account, aws_errors
 from raydock.environment.model import SHARED_STACKS
 
@@ -32,6 +33,7 @@ class StackState:
     in_file: bool = True
     reason: str = ""
     resources: tuple[ResourceState, ...] = ()
+    url: str = ""
 
 
 def read_status(account: Account) -> list[StackState]:
@@ -61,7 +63,9 @@ def _stack(account: Account, stack: dict[str, Any], *, in_file: bool) -> StackSt
             if kind in _DESCRIBERS:
                 resources += _DESCRIBERS[kind](account, identifier)
     reason = stack.get("StackStatusReason", "")
-    return StackState(name, stack["StackStatus"], in_file, reason, tuple(resources))
+    given = {output["OutputKey"]: output["OutputValue"] for output in stack.get("Outputs", [])}
+    url = given.get(outputs.URL, "")
+    return StackState(name, stack["StackStatus"], in_file, reason, tuple(resources), url)
 
 
 def _endpoint(account: Account, name: str) -> Iterator[ResourceState]:

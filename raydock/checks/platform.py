@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from raydock import catalog
 from raydock.build.llm import llm_package
 from raydock.checks.drivers import driver_mismatch, unusable_gpu
+from raydock.checks.exposure import exposure_problems
 from raydock.checks.problems import Problem
 from raydock.environment.jobs import Job
 from raydock.environment.model import Environment
@@ -56,7 +57,8 @@ def platform_problems(environment: Environment, name: str) -> list[Problem]:
         return [wrong_type, *problems]
     if isinstance(service, SageMakerService):
         return [*problems, *_endpoint_problems(environment, name, service)]
-    return [*problems, *_host_problems(environment, name, service), *_exposure_problems(service)]
+    problems += _host_problems(environment, name, service)
+    return [*problems, *exposure_problems(environment, name, service)]
 
 
 def _type_problem(service: Service) -> Problem | None:
@@ -164,10 +166,10 @@ def _host_problems(environment: Environment, name: str, service: Ec2Service) -> 
         yield Problem(Code.DRIVER_MISMATCH, ("instance_type",), cause, remedy)
     if unplaced := placement_problem(environment, service.instance_type):
         yield unplaced
-    elif service.instances.max > 1:
+    elif service.balanced and not (service.public and environment.vpc):
         vpc = environment.vpc
         if len(vpc.subnets if vpc else environment.network_zones()) < 2:
-            remedy = "List another under vpc.subnets or zones, or keep to one host."
+            remedy = "List another under vpc.subnets or zones, or keep to one host with no domain."
             message = "a load balancer needs two zones"
             yield Problem(Code.TOO_FEW_ZONES, ("instances",), message, remedy)
 
@@ -183,19 +185,3 @@ def placement_problem(environment: Environment, instance_type: str) -> Problem |
         message = f"none of the zones {', '.join(zones)} offers {instance_type}"
         remedy = "Choose another type or region. If AWS offers it there by now, give a `vpc`."
     return Problem(Code.NO_ZONE, ("instance_type",), message, remedy)
-
-
-def _exposure_problems(service: Ec2Service) -> Iterator[Problem]:
-    for addresses in service.allow_from:
-        if service.instances.max > 1 and addresses.is_global and addresses.prefixlen:
-            message = f"the load balancer is internal, so {addresses} cannot reach it"
-            remedy = "Call it from the VPC or a network joined to it, or forward its port."
-            yield Problem(Code.UNREACHABLE_RANGE, ("allow_from",), message, remedy, "warning")
-        elif addresses.prefixlen == 0 and not service.api_keys:
-            message = f"{addresses} admits everyone, and Ray Serve has no authentication"
-            remedy = "Name the callers' ranges, or set `api_keys`."
-            yield Problem(Code.OPEN_TO_EVERYONE, ("allow_from",), message, remedy, "warning")
-        elif service.api_keys and not addresses.is_private and service.instances.max == 1:
-            message = f"callers in {addresses} would send their API keys over plain HTTP"
-            remedy = "Use HTTPS, or keep to private ranges."
-            yield Problem(Code.KEYS_OVER_HTTP, ("allow_from",), message, remedy, "warning")

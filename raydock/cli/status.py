@@ -39,6 +39,8 @@ def status(
 
 def _lines(stack: "StackState", region: str) -> Iterator[str]:
     yield f"{typer.style(stack.name, bold=True)}  {stack.state}  {stack.reason}".rstrip()
+    if stack.url:
+        yield f"  {stack.url}"
     for resource in stack.resources:
         yield f"  {resource.kind} {resource.name}: {resource.state}"
     if not stack.in_file:

@@ -32,6 +32,9 @@ class Vpc(Section):
         min_length=1,
         description="Subnets with a way out, one per zone. A load balancer needs two.",
     )
+    public_subnets: tuple[SubnetId, ...] = Field(
+        (), description="For the load balancer of a `public` service, one per zone of `subnets`."
+    )
     endpoint_security_groups: tuple[GroupId, ...] = Field(
         (), max_length=5, description="For endpoints with `in_vpc`. Default: a new one for each."
     )

@@ -6,6 +6,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
+from raydock.environment.domain import Domain
 from raydock.environment.fields import (
     S3_URI,
     ImageUri,
@@ -208,6 +209,10 @@ class Ec2Service(_Service):
     allow_from: tuple[IPv4Network, ...] = Field(
         (), max_length=50, description="IPv4 ranges that may call it."
     )
+    domain: Domain | None = Field(None, description="A name to answer for with [HTTPS](https.md).")
+    public: bool = Field(
+        False, description="Put the load balancer on the internet. Needs `domain` and `api_keys`."
+    )
     api_keys: SecretId | None = Field(
         None,
         description="A Secrets Manager secret with [one key a line](runtime.md#api-keys). "
@@ -222,6 +227,11 @@ class Ec2Service(_Service):
     target_requests_per_minute: int = Field(
         600, gt=0, description="The rate per host that scaling aims for."
     )
+
+    @property
+    def balanced(self) -> bool:
+        """Whether a load balancer is in front of it."""
+        return self.instances.max > 1 or self.domain is not None
 
     @model_validator(mode="after")
     def _scale_on_one_measure(self) -> Self:

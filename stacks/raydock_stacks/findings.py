@@ -13,6 +13,7 @@ from constructs import Construct
 
 from raydock_runtime.findings import Finding
 
+NIST = "NIST.800.53.R5-"
 VALIDATOR = "CloudFormation-Validate::"
 
 

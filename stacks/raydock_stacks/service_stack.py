@@ -42,7 +42,7 @@ class ServiceStack(EnvironmentStack):
                 name=name,
                 vpc=hosts.vpc,
                 subnets=hosts.subnets,
-                balancer_subnets=network.placement(self, None).subnets,
+                balancer_subnets=network.balancer_subnets(self, public=service.public),
                 bucket=foundation.bucket,
                 log_group=foundation.log_groups[name],
                 alarm_topic=foundation.alarm_topic,

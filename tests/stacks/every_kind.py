@@ -66,10 +66,20 @@ def every_kind(root):
             "loaded": hosts(
                 "g5.xlarge",
                 package="gpu",
+                instances={"min": 1, "max": 2},
+                target_concurrency=8,
                 weights={
                     "model": {"source": SOURCE, "token": "prod/staging"},
                     "lora": "s3://adapters/v1/",
                 },
+            ),
+            "secure": hosts(
+                domain={
+                    "name": "chat.example.com",
+                    "hosted_zone": {"id": "Z0123", "name": "example.com"},
+                },
+                api_keys="prod/keys",
+                public=True,
             ),
             "host": hosts("g5.xlarge", package="gpu-bare", app="deployment:app", **EXTRAS),
             "open": hosts(

@@ -14,7 +14,7 @@ _Value = TypeVar("_Value")
 
 ALL_INTERFACES = "0.0.0.0"
 _REQUEST_TIMEOUT_S = 300
-_KEEP_ALIVE_S = 90
+SERVES_KEEP_ALIVE_S = 90
 _UPLOAD_TIMEOUT_S = 60
 
 
@@ -89,13 +89,17 @@ def lay_out(
                 f"Set {contract.ROUTE}, or send route=/prefix in each request's custom attributes.",
             )
         )
+    request_timeout = _seconds(timeout, _REQUEST_TIMEOUT_S)
+    # A host's load balancer waits out a request, and keeps an idle connection for as long.
+    outlasting = 0 if settings.sagemaker else min(request_timeout + 30, LONGEST_TIMEOUT_S)
+    keep_alive = max(SERVES_KEEP_ALIVE_S, outlasting)
     layout = Layout(
         host=host,
         port=int(port),
         routes=routes,
         invocation_route=route,
-        request_timeout=_seconds(timeout, _REQUEST_TIMEOUT_S),
-        keep_alive=_seconds(options.get("keep_alive_timeout_s"), _KEEP_ALIVE_S),
+        request_timeout=request_timeout,
+        keep_alive=_seconds(options.get("keep_alive_timeout_s"), keep_alive),
         proxy_port=proxy_port,
         ray_metrics_port=ray_metrics_port,
     )

@@ -11,14 +11,18 @@ from aws_cdk import aws_sns as sns
 from constructs import Construct
 
 from raydock import catalog, outputs
+from raydock.build.idle_timeout import idle_timeout
+from raydock.build.llm import target_concurrency
 from raydock.environment import Ec2Service, Environment
 from raydock.environment.weights import HOST_PATH
 from raydock_runtime import contract
 from raydock_stacks.ec2.balancer import Balancer
 from raydock_stacks.ec2.metrics import NAMESPACE, HostMonitoring
+from raydock_stacks.ec2.scaling import LoadScaling
 from raydock_stacks.ec2.user_data import user_data
-from raydock_stacks.findings import accept
+from raydock_stacks.findings import NIST, accept
 from raydock_stacks.staging.weights import StagedWeights
+from raydock_stacks.workload.encryption import environment_key
 from raydock_stacks.workload.grants import allow
 from raydock_stacks.workload.service import Workload
 
@@ -45,9 +49,10 @@ SESSION_MANAGER_ACTIONS = (
 class RayHosts(Construct):
     """The EC2 service `name` of an environment, in `subnets` of `vpc`, which need outbound access.
 
-    `balancer_subnets` must span two zones, and defaults to `subnets`. `bucket` holds weights from
-    the Hub. Without a `log_group`, the construct makes one, which a failed first deploy rolls back.
-    A service that cannot run gets error annotations, no hosts, and None for `role` and `group`.
+    `balancer_subnets` must span two zones, and defaults to `subnets`, or with `public` to the VPC's
+    public ones. `bucket` holds weights from the Hub. Without a `log_group`, the construct makes
+    one, which a failed first deploy rolls back. A service that cannot run gets error annotations,
+    no hosts, and None for `role` and `group`.
     """
 
     def __init__(
@@ -77,30 +82,37 @@ class RayHosts(Construct):
         if workload is None:
             return
 
-        self._service, self._workload, self._region = service, workload, environment.region
+        self._service, self._workload, self._environment = service, workload, environment
         self._instance = catalog.instance(service.instance_type)
         self._weights = StagedWeights(
             self, "Staging", environment=environment, name=name, workload=workload, bucket=bucket
         )
         self._room = service.room()
         self._preparation = PREPARATION_SECONDS + self._room.seconds
-        self._balanced = service.instances.max > 1
         self.group = group = self._group(vpc, subnets)
         balancer = None
-        if self._balanced:
+        if service.balanced:
             balancer = Balancer(
                 self,
                 "Balancer",
                 service=service,
                 group=group,
                 vpc=vpc,
-                subnets=balancer_subnets or subnets,
+                subnets=balancer_subnets or (None if service.public else subnets),
+                idle_timeout=idle_timeout(environment, name),
             )
-            self.outputs[outputs.URL] = balancer.url
-        for addresses in service.allow_from:
-            (balancer or group).connections.allow_from(
-                ec2.Peer.ipv4(str(addresses)), ec2.Port.tcp(contract.EC2_PORT), "allow_from"
-            )
+            self.outputs |= balancer.outputs
+        else:
+            for addresses in service.allow_from:
+                group.connections.allow_from(
+                    ec2.Peer.ipv4(str(addresses)), ec2.Port.tcp(contract.EC2_PORT), "allow_from"
+                )
+        if service.instances.scales:
+            if target := target_concurrency(environment, name):
+                LoadScaling(self, "Scaling", group=group, workload=workload, target=target)
+            else:
+                rate = service.target_requests_per_minute
+                group.scale_on_request_count("Scaling", target_requests_per_minute=rate)
         monitoring = HostMonitoring(
             self,
             "Monitoring",
@@ -125,7 +137,7 @@ class RayHosts(Construct):
         wait = Duration.seconds(
             min(self._preparation + self._service.startup_timeout, LONGEST_WAIT_SECONDS)
         )
-        script = ec2.UserData.for_linux()
+        script, metric = ec2.UserData.for_linux(), autoscaling.GroupMetric
         Annotations.of(self).acknowledge_warning(
             "@aws-cdk/aws-autoscaling:desiredCapacitySet", "Only a group that never scales sets it."
         )
@@ -141,7 +153,10 @@ class RayHosts(Construct):
             max_capacity=size.max if size.scales else size.max + 1,
             # The load balancer's check would replace a host that is only reloading its model, as
             # its thresholds cannot wait that long. The host's own watchdog.sh does wait.
-            health_checks=autoscaling.HealthChecks.ec2() if self._balanced else None,
+            health_checks=autoscaling.HealthChecks.ec2() if self._service.balanced else None,
+            group_metrics=[
+                autoscaling.GroupMetrics(metric.DESIRED_CAPACITY, metric.IN_SERVICE_INSTANCES)
+            ],
             default_instance_warmup=Duration.seconds(self._service.startup_timeout),
             signals=autoscaling.Signals.wait_for_min_capacity(timeout=wait),
             update_policy=autoscaling.UpdatePolicy.rolling_update(
@@ -151,6 +166,8 @@ class RayHosts(Construct):
         # The first thing that a host does is use its role's policy.
         group.node.add_dependency(self._workload.role, self._workload.logs, self._weights)
         accept(group, "AS3", "The service's alarms report failures, and a launch is not one.")
+        reloads = "It would replace a host that only reloads its model; a watchdog waits first."
+        accept(group, "AutoScalingGroupELBHealthCheckRequired", reloads, pack=NIST)
         # The script names the group, which had to exist first.
         script.add_commands(self._user_data(group))
         return group
@@ -160,6 +177,7 @@ class RayHosts(Construct):
         disk = ec2.BlockDeviceVolume.ebs(
             service.disk_gb,
             encrypted=True,
+            kms_key=environment_key(Construct(self, "Disk"), self._environment),
             delete_on_termination=True,
             volume_type=ec2.EbsDeviceVolumeType.GP3,
             throughput=self._room.root_throughput,
@@ -180,7 +198,7 @@ class RayHosts(Construct):
 
     def _ami(self) -> ec2.IMachineImage:
         if self._service.ami:
-            return ec2.MachineImage.generic_linux({self._region: self._service.ami})
+            return ec2.MachineImage.generic_linux({self._environment.region: self._service.ami})
         # EC2 resolves the parameter at each launch. If CloudFormation did, every new AMI that
         # AWS published would replace the hosts at the next deploy.
         latest = GPU_AMI if self._instance.gpus else CPU_AMI
@@ -208,8 +226,7 @@ class RayHosts(Construct):
                 # Ray's object store asks for 30% of the memory.
                 "SHARED_MEMORY": str(self._instance.memory_bytes // 3),
                 "STARTUP_TIMEOUT": str(service.startup_timeout),
-                # Without a second host, a replacement would change the service's address.
-                "WATCHDOG": str(int(self._balanced)),
+                "BALANCED": str(int(service.balanced)),
                 "FIRST_HEALTH_TIMEOUT": str(self._preparation + service.startup_timeout),
                 "RELOAD_TIMEOUT": str(RESTART_SECONDS + service.startup_timeout),
                 "MODEL_DIR": contract.MODEL_DIR,
@@ -226,7 +243,7 @@ class RayHosts(Construct):
         allow(role, ["cloudformation:SignalResource"], [Aws.STACK_ID])
         ours = {"StringEquals": {"cloudwatch:namespace": NAMESPACE}}
         allow(role, ["cloudwatch:PutMetricData"], ["*"], ours)
-        if self._balanced:
+        if self._service.balanced:
             # By its tags: the group waits for this policy, so the policy cannot hold its ARN.
             tag = "autoscaling:ResourceTag/aws:cloudformation"
             own_group = {f"{tag}:stack-id": Aws.STACK_ID, f"{tag}:logical-id": _logical_id(group)}

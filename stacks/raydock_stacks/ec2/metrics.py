@@ -3,15 +3,18 @@
 from functools import partial
 
 from aws_cdk import aws_autoscaling as autoscaling
+from aws_cdk import aws_cloudwatch as cloudwatch
 from aws_cdk import aws_sns as sns
 from constructs import Construct
 
 from raydock_stacks.ec2.balancer import Balancer
-from raydock_stacks.workload.monitoring import Monitoring, metric
+from raydock_stacks.workload.monitoring import MINUTE, Monitoring, metric
 from raydock_stacks.workload.service import Workload
 
-# Where container.sh counts crashes.
+# Where container.sh counts crashes, failed hosts and a lone host's healthy minutes.
 NAMESPACE = "Raydock"
+# Room for two of the slowest starts.
+RELAUNCH_MINUTES = 240
 
 
 class HostMonitoring(Monitoring):
@@ -37,7 +40,9 @@ class HostMonitoring(Monitoring):
             above=0,
             meaning="a host fails EC2's status checks",
         )
+        self._watch_launches(group)
         graphs = {"CPU, %": [of_hosts("CPUUtilization", "Average")], "Crashes": [crashes]}
+        healthy = metric(NAMESPACE, "Healthy", "Sum", Service=workload.name)
         if balancer:
             of_calls = partial(
                 metric,
@@ -48,6 +53,7 @@ class HostMonitoring(Monitoring):
             self.alarm("Errors", errors[0], above=0, minutes=3, meaning="calls keep failing")
             self.alarm("Unserved", errors[1], above=0, meaning="calls find no host, or time out")
             group_name = balancer.targets.target_group_full_name
+            healthy = of_calls("HealthyHostCount", "Maximum", TargetGroup=group_name)
             self.alarm(
                 "Unhealthy",
                 of_calls("UnHealthyHostCount", "Minimum", TargetGroup=group_name),
@@ -60,4 +66,28 @@ class HostMonitoring(Monitoring):
                 "Errors": errors,
                 "Latency, seconds": [of_calls("TargetResponseTime", p) for p in ("p50", "p99")],
             }
+        # Until the first host is healthy, it would go off.
+        self.absence_alarm("Down", healthy, meaning="no host is healthy").node.add_dependency(group)
         self.dashboard_name = self.dashboard(graphs)
+
+    def _watch_launches(self, group: autoscaling.AutoScalingGroup) -> None:
+        self.alarm(
+            "Relaunches",
+            metric(NAMESPACE, "FailedHosts", "Sum", Service=self._workload.name),
+            above=0,
+            within=RELAUNCH_MINUTES,
+            meaning="hosts keep failing and being replaced",
+        )
+        # A host that EC2 cannot launch, for a quota or a disk's key, runs nothing that could count.
+        of_group = partial(
+            metric, "AWS/AutoScaling", AutoScalingGroupName=group.auto_scaling_group_name
+        )
+        missing = cloudwatch.MathExpression(
+            expression="wanted - running",
+            using_metrics={
+                "wanted": of_group("GroupDesiredCapacity", "Maximum"),
+                "running": of_group("GroupInServiceInstances", "Maximum"),
+            },
+            period=MINUTE,
+        )
+        self.alarm("Missing", missing, above=0, minutes=15, meaning="hosts cannot be launched")

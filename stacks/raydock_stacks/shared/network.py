@@ -43,6 +43,12 @@ class Network:
             vpc_id, subnet_ids = self._stack.vpc.ref, tuple(tier[zone].ref for zone in zones)
         return _imported(Construct(scope, f"Placement {instance_type}"), vpc_id, subnet_ids)
 
+    def balancer_subnets(self, scope: Construct, *, public: bool) -> ec2.SubnetSelection:
+        """In the VPC that Raydock makes, the hosts' subnets are public already."""
+        if public and (given := self._environment.vpc):
+            return _imported(Construct(scope, "Public"), given.id, given.public_subnets).subnets
+        return self.placement(scope, None).subnets
+
 
 def _imported(scope: Construct, vpc_id: str, subnet_ids: Sequence[str]) -> NetworkPlacement:
     # The CDK wants a zone's name for each subnet, though nothing that we make uses one, and

@@ -16,7 +16,7 @@ from constructs import Construct
 from raydock import outputs
 from raydock.environment import Environment
 from raydock.s3_uri import bucket_and_key
-from raydock_stacks.findings import accept
+from raydock_stacks.findings import NIST, accept
 from raydock_stacks.workload.grants import allow, grant_logs, grant_secrets, s3_arn
 from raydock_stacks.workload.roles import workload_role
 
@@ -84,6 +84,7 @@ class DeployTimeBuild(Construct):
                     status="ENABLED", group_name=log_group.log_group_name, stream_name=id.lower()
                 )
             ),
+            encryption_key=environment.kms_key,
             timeout_in_minutes=BUILD_MINUTES,
         )
         self.project.node.add_dependency(self.role)
@@ -127,6 +128,12 @@ class DeployTimeBuild(Construct):
             # Lambda's own group would outlive the stack.
             log_group=log_group,
         )
+        for rule, reason in {
+            "LambdaInsideVPC": "It calls only AWS's APIs, and sees no model, request or secret.",
+            "LambdaDLQ": "A lost event fails the deploy, which shows it.",
+            "LambdaConcurrency": "Only a deploy invokes it, and a new account can reserve none.",
+        }.items():
+            accept(function, rule, reason, pack=NIST)
         # Apart from the role's own policy, which the function waits for.
         again = iam.PolicyStatement(
             actions=["lambda:InvokeFunction"], resources=[function.function_arn]

@@ -41,9 +41,10 @@ class Monitoring(Construct):
         above: float,
         meaning: str,
         minutes: int = 2,
+        within: int = 5,
         name: str | None = None,
     ) -> None:
-        """Alarms once `watched` has been high in `minutes` of the last five, or for longer."""
+        """Alarms once `watched` has been high in `minutes` of the last `within`, or for longer."""
         alarm = cloudwatch.Alarm(
             self,
             id,
@@ -52,14 +53,33 @@ class Monitoring(Construct):
             metric=watched,
             threshold=above,
             comparison_operator=cloudwatch.ComparisonOperator.GREATER_THAN_THRESHOLD,
-            evaluation_periods=max(5, minutes),
+            evaluation_periods=max(within, minutes),
             datapoints_to_alarm=minutes,
             treat_missing_data=cloudwatch.TreatMissingData.NOT_BREACHING,
         )
+        self._report(alarm)
+
+    def absence_alarm(self, id: str, watched: cloudwatch.IMetric, *, meaning: str) -> Construct:
+        """Alarms once `watched` has been zero, or missing, for five minutes."""
+        alarm = cloudwatch.Alarm(
+            self,
+            id,
+            alarm_description=f"{self._workload.name}: {meaning}",
+            metric=watched,
+            threshold=1,
+            comparison_operator=cloudwatch.ComparisonOperator.LESS_THAN_THRESHOLD,
+            evaluation_periods=5,
+            treat_missing_data=cloudwatch.TreatMissingData.BREACHING,
+        )
+        self._report(alarm)
+        return alarm
+
+    def _report(self, alarm: cloudwatch.Alarm) -> None:
         if self._topic:
             alarm.add_alarm_action(actions.SnsAction(self._topic))
         # By name, since moto cannot give an alarm's ARN and would refuse the whole stack.
-        self.alarms.append(cloudwatch.Alarm.from_alarm_name(self, f"{id}ByName", alarm.alarm_name))
+        by_name = f"{alarm.node.id}ByName"
+        self.alarms.append(cloudwatch.Alarm.from_alarm_name(self, by_name, alarm.alarm_name))
 
     def dashboard(self, graphs: Mapping[str, Sequence[cloudwatch.Metric]]) -> str:
         """Makes the dashboard, and returns its name."""

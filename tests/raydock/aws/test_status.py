@@ -24,6 +24,7 @@ def deployed(aws):
     deploy("hello", endpoint("shop-dev-hello", 2))
     deploy("queued", endpoint("shop-dev-queued", 0))
     deploy("host", hosts("shop-dev-host", 1), AutoScalingGroup="shop-dev-host", PortForward="ssm")
+    deploy("fleet", Url="https://chat.example.com", PortForward="ssm")
     deploy("retired", endpoint("shop-dev-retired", 1))
     deploy("removed", endpoint("shop-dev-removed", 1))
     boto3.client("sagemaker").delete_endpoint(EndpointName="shop-dev-removed")
@@ -41,6 +42,12 @@ def test_endpoints_and_hosts_are_listed_with_their_state():
     assert "endpoint shop-dev-hello: InService, 2 x ml.m5.large" in text
     assert ": InService, Healthy, m5.large" in text
     assert "shop-dev-later  not deployed" in text
+
+
+def test_a_service_with_a_domain_is_shown_and_called_at_its_https_url(stacks):
+    assert stacks["shop-dev-fleet"]["url"] == "https://chat.example.com"
+    assert "\n  https://chat.example.com\n" in raydock("status").text
+    assert "'https://chat.example.com'" in repr(resolve("fleet", "{}", "dev")[0])
 
 
 def test_only_what_has_instances_is_said_to_bill():

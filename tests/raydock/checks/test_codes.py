@@ -32,6 +32,7 @@ HOST = ENVIRONMENT.replace("sagemaker", "ec2").replace("ml.", "")
 JOB = "region: us-west-2\njobs:\n  llm: {package: model, instance_type: m5.xlarge}"
 HTTP_JOB = "prompt: '{a}'\nengine: http\nurl: http://localhost/v1\n"
 IMAGE = "image: 111122223333.dkr.ecr.us-west-2.amazonaws.com/mine:1"
+DOMAIN = "domain: {name: a.example.com, hosted_zone: {id: Z0123, name: example.com}}"
 ONE_GPU = config_with("ray_actor_options: {num_gpus: 1}")
 HANDLE = """
     def __init__(self, other):
@@ -143,6 +144,16 @@ EDITS = {
     "placeholder-in-variable": service("env: {A: '{{resolve:ssm:a}}'}"),
     "secret-in-env": service("env: {HF_TOKEN: a}"),
     "variables-too-large": service(f"env: {{A: {'a' * 2000}}}"),
+    "no-callers": host(DOMAIN),
+    "unprotected-public": host("public: true"),
+    "certificate-elsewhere": host(
+        "allow_from: [10.0.0.0/8]\n    domain:\n      name: a.example.com\n"
+        "      certificate: arn:aws:acm:us-east-1:111122223333:certificate/1"
+    ),
+    "repeated-domain": {
+        "environment": HOST.replace("api:", "api: &api")
+        + f"    allow_from: [10.0.0.0/8]\n    {DOMAIN}\n  again: *api"
+    },
     "unreachable-range": host("instances: 2\n    allow_from: [8.8.8.0/24]"),
     "open-to-everyone": host("allow_from: [0.0.0.0/0]"),
     "outside-vpc": {

@@ -83,3 +83,20 @@ class Host:
 
 def values(call, option):
     return [call[index + 1] for index, word in enumerate(call) if word == option]
+
+
+def alarms(stack):
+    found = stack.resources("CloudWatch::Alarm")
+    return {id.removeprefix("ServiceMonitoring")[:-8]: alarm["Properties"] for id, alarm in found}
+
+
+def watched(alarm):
+    [dimension] = alarm["Dimensions"]
+    return [alarm["Namespace"], alarm["MetricName"], "{Name}={Value}".format(**dimension)]
+
+
+def counted(host):
+    """Each metric that the host has published, as `watched` gives an alarm's."""
+    options = ("--namespace", "--metric-name", "--dimensions")
+    calls = host.calls("aws cloudwatch put-metric-data")
+    return [[values(call, option)[0] for option in options] for call in calls]

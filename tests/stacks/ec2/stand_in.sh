@@ -25,6 +25,7 @@ case "${call[*]}" in
   "docker login"*) cat >"$HOST/password" ;;
   "docker run"*) [[ ! -e $HOST/crashes ]] ;;
   "journalctl"*) echo 'ValueError: no "weights"' ;;
+  "sleep"*) [[ ! -e $HOST/last-check ]] || { checks=$(<"$HOST/checks") && ((${#checks} < $(<"$HOST/last-check"))); } ;;
   "systemctl show"*) if [[ -e $HOST/restarted ]]; then echo 1; else echo 0; fi ;;
   "systemctl start raydock")
     # shellcheck disable=SC2046

@@ -106,6 +106,15 @@ def test_a_range_of_hosts_scales_on_requests_and_a_deploy_keeps_its_size(assembl
     assert (metric, tracking["TargetValue"]) == ("ALBRequestCountPerTarget", 600)
 
 
+def test_with_target_concurrency_hosts_scale_on_the_load_that_they_log(assembly):
+    stack = assembly["loaded"]
+    tracking = stack.properties("AutoScaling::ScalingPolicy")["TargetTrackingConfiguration"]
+    [made] = stack.properties("Logs::MetricFilter")["MetricTransformations"]
+    used = tracking["CustomizedMetricSpecification"]
+    assert (used["Namespace"], used["MetricName"]) == (made["MetricNamespace"], made["MetricName"])
+    assert tracking["TargetValue"] == 8
+
+
 @pytest.mark.parametrize(("name", "count"), [("host", 1), ("fleet", 2)])
 def test_a_deploy_waits_for_healthy_hosts_and_keeps_the_old_ones_until_then(assembly, name, count):
     hosts = group(assembly[name])

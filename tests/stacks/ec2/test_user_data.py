@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from raydock.checks.platform import HOST_SETTINGS_BYTES
 from raydock.host_settings import parse_settings, render_settings
 from tests.entries import hosts
-from tests.stacks.ec2.host import Host, linux_only, user_data, values
+from tests.stacks.ec2.host import Host, alarms, counted, linux_only, user_data, values, watched
 from tests.stacks.every_kind import AWKWARD
 from tests.stacks.synthesis import synthesised
 
@@ -86,17 +86,11 @@ def test_the_service_returns_after_a_reboot_or_a_crash(host):
     assert again == first
 
 
-@pytest.mark.parametrize(("result", "counted"), [("exit-code", 1), ("success", 0)])
-def test_a_crash_is_counted_where_the_alarm_looks(host, assembly, result, counted):
+@pytest.mark.parametrize(("result", "times"), [("exit-code", 1), ("success", 0)])
+def test_a_crash_is_counted_where_the_alarm_looks(host, assembly, result, times):
     host.boot()
     host.run(host.opt / "container.sh", "report", SERVICE_RESULT=result)
-    alarms = (alarm["Properties"] for _, alarm in assembly["host"].resources("CloudWatch::Alarm"))
-    [alarm] = (alarm for alarm in alarms if alarm["MetricName"] == "Crashes")
-    where = [[alarm["Namespace"]], ["{Name}={Value}".format(**alarm["Dimensions"][0])]]
-    calls = host.calls("aws cloudwatch put-metric-data")
-    assert [[values(c, "--namespace"), values(c, "--dimensions")] for c in calls] == [
-        where
-    ] * counted
+    assert counted(host) == [watched(alarms(assembly["host"])["Crashes"])] * times
 
 
 def test_a_passing_fault_is_tried_again(host):

@@ -30,6 +30,7 @@ print(json.dumps([{"timestamp": int(time.time() * 1000), "message": message}]))'
   local stream=(--log-group-name "$LOG_GROUP" --log-stream-name "$INSTANCE/boot")
   aws logs create-log-stream "${stream[@]}"
   aws logs put-log-events "${stream[@]}" --log-events file://reason.json
+  bash container.sh count FailedHosts
   # With no deploy waiting to roll this host back, stopping it makes the group replace it.
   signal FAILURE || systemctl poweroff
 }
@@ -67,7 +68,7 @@ trap report_failure EXIT
 
 # First, so that it also covers a step below that hangs.
 step="starting the watchdog"
-if ((WATCHDOG)); then systemctl enable --now /opt/raydock/raydock-watchdog.service 2>errors; fi
+systemctl enable --now /opt/raydock/raydock-watchdog.service 2>errors
 
 step="starting Docker"
 command -v docker >/dev/null || retry dnf install --assumeyes docker

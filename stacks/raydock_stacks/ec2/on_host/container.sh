@@ -37,9 +37,13 @@ stop() {
   docker stop --time 30 raydock || true
 }
 
-report() {
-  [[ $SERVICE_RESULT == success ]] || aws cloudwatch put-metric-data --region "$REGION" \
-    --namespace Raydock --metric-name Crashes --dimensions "Service=$SERVICE" --value 1
+count() {
+  aws cloudwatch put-metric-data --region "$REGION" --namespace Raydock --metric-name "$1" \
+    --dimensions "Service=$SERVICE" --value 1
 }
 
-"$1"
+report() {
+  [[ $SERVICE_RESULT == success ]] || count Crashes
+}
+
+"$@"
