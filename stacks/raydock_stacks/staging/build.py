@@ -56,6 +56,9 @@ class DeployTimeBuild(Construct):
         asset = s3_assets.Asset(self, "Source", path=str(source))
         location = f"{asset.s3_bucket_name}/{asset.s3_object_key}"
         allow(self.role, ["s3:GetObject", "s3:GetObjectVersion"], [s3_arn(location)])
+        # CodeBuild asks whose bucket its source is in.
+        identity = ["s3:GetBucketAcl", "s3:GetBucketLocation"]
+        allow(self.role, identity, [s3_arn(asset.s3_bucket_name)])
         grant_logs(self.role, log_group)
         grant_secrets(self.role, secrets)
 
