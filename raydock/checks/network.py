@@ -14,6 +14,7 @@ from raydock.environment import Environment, SageMakerService
 from raydock_runtime import contract
 from raydock_runtime.codes import Code
 from raydock_runtime.findings import RaydockError
+from raydock_runtime.llm.settings import WEIGHTS_FOLDER
 from raydock_runtime.package import Package, read_package
 
 MOST_SUBNETS = 16
@@ -111,6 +112,11 @@ def _mappings(items: object) -> list[Mapping[str, Any]]:
 
 
 def _downloads(service: SageMakerService, package: Package) -> Iterator[Problem]:
+    for model in package.models:
+        for name in filter(None, (model.settings.model, model.settings.lora)):
+            if _is_fetched(name, package.root):
+                message = f"{name} is downloaded at boot, and there is no network"
+                yield Problem(Code.NEEDS_NETWORK, _KEY, message, _USE_WEIGHTS)
     files = contents(package.root).files
     if service.weights or any(Path(n).name == "config.json" for n in files):
         return
@@ -120,6 +126,10 @@ def _downloads(service: SageMakerService, package: Package) -> Iterator[Problem]
             message = f"{place} seems to load a model from the Hub, and there is no network"
             yield Problem(Code.NEEDS_NETWORK, _KEY, message, _USE_WEIGHTS, "warning")
             return
+
+
+def _is_fetched(model: str, root: Path) -> bool:
+    return not (WEIGHTS_FOLDER.match(model) or model.startswith("/") or (root / model).is_dir())
 
 
 def _hub_call(module: Module) -> ast.Call | None:

@@ -82,6 +82,24 @@ def test_what_works_draws_no_finding(found, environment, changes):
     assert found(environment, **changes) == ""
 
 
+@pytest.mark.parametrize(
+    ("llm", "fetched"),
+    [
+        ("model: Qwen/Qwen2.5-7B-Instruct", "Qwen/Qwen2.5-7B-Instruct"),
+        ("model: s3://models/qwen/", "s3://models/qwen/"),
+        ("model: $RAYDOCK_WEIGHTS/model\nlora: org/adapter", "org/adapter"),
+        ("model: $RAYDOCK_WEIGHTS/model", None),
+        ("model: packed", None),
+    ],
+)
+def test_an_isolated_llm_must_come_from_weights_or_its_package(found, llm, fetched):
+    environment = isolated("weights: {model: s3://models/qwen/}").replace("m5", "g6")
+    files = {"llm.yaml": llm, "packed/config.json": "{}"}
+    shown = found(environment, config=None, code=None, files=files)
+    assert (f"error: api: {fetched} is downloaded at boot" in shown) == bool(fetched)
+    assert shown.count("[needs-network]") == bool(fetched)
+
+
 @pytest.mark.parametrize("config", ["a: [", "applications: 3", "applications: [{deployments: 3}]"])
 def test_a_broken_package_gets_its_own_error_under_isolation(found, config):
     assert "config.yaml:1: error" in found(isolated(), config=config)
