@@ -28,6 +28,8 @@ class Launch:
     environment: Mapping[str, str]
     port: int
     sagemaker: bool
+    # Seconds for one check of its health, which is SageMaker's limit.
+    ping_timeout: float = 2
 
     @property
     def url(self) -> str:
@@ -72,7 +74,7 @@ class Runtime:
     def wait_until_healthy(self, timeout: float) -> float:
         """Returns the seconds from the start to the first healthy answer."""
         deadline = time.monotonic() + timeout
-        while not answers(self.launch.health_url):
+        while not answers(self.launch.health_url, self.launch.ping_timeout):
             if (status := self.process.poll()) is not None:
                 raise self._failure(f"the runtime exited with status {status}")
             if time.monotonic() > deadline:

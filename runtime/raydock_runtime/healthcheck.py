@@ -6,11 +6,11 @@ import urllib.request
 from raydock_runtime.host.scratch import HEALTH_URL_FILE, live_folders
 
 
-def answers(url: str) -> bool:
+def answers(url: str, timeout: float = 2) -> bool:
     """Whether a GET succeeds. It never goes through a proxy that the environment names."""
     opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
     try:
-        opener.open(url, timeout=2).close()
+        opener.open(url, timeout=timeout).close()
     except OSError:
         return False
     return True

@@ -47,4 +47,6 @@ def through_exec(launch: Launch, exec_command: Sequence[str], inner_port: int) -
 
 def _bridged(launch: Launch, bridge: list[str], *, unshare: bool) -> Launch:
     plan = {"port": launch.port, "command": [*launch.command], "bridge": bridge, "unshare": unshare}
-    return replace(launch, command=[sys.executable, "-P", "-m", __name__, json.dumps(plan)])
+    command = [sys.executable, "-P", "-m", __name__, json.dumps(plan)]
+    # Each call starts a program. Checks that gave up on a busy engine would pile up in it.
+    return replace(launch, command=command, ping_timeout=60)
