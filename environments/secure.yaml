@@ -8,17 +8,21 @@ permissions_boundary: arn:aws:iam::111122223333:policy/boundary
 vpc:
   id: vpc-0123456789abcdef0
   subnets: [subnet-0aaa1111, subnet-0bbb2222]
+  public_subnets: [subnet-0ccc3333, subnet-0ddd4444]
 alarm_emails: [oncall@example.com]
 log_retention_days: 365
 request_retention_days: 14
 
 services:
-  # No network and no credentials. One call in ten is saved.
+  # No network and no credentials, so the model comes as `weights`. One call in ten is saved.
   isolated:
-    package: model_packages/tabular
+    package: model_packages/sentiment
     target: sagemaker
     instance_type: ml.m5.xlarge
+    cpu_only: true
     instances: {min: 2, max: 4}
+    weights: &distilbert
+      model: hf://distilbert/distilbert-base-uncased-finetuned-sst-2-english@714eb0fa89d2f80546fda750413ed43d93601a13
     in_vpc: true
     network_isolation: true
     capture_percent: 10
@@ -33,11 +37,18 @@ services:
     in_vpc: true
     role: arn:aws:iam::111122223333:role/models/queued
 
-  web:
+  # On the internet, behind HTTPS and API keys. The hosts are in the private subnets.
+  public:
     package: model_packages/sentiment
     target: ec2
     instance_type: g5.xlarge
     instances: 2
+    weights: *distilbert
+    api_keys: secure/api-keys
+    domain:
+      name: sentiment.example.com
+      hosted_zone: {id: Z0123456789ABCDEFGHIJ, name: example.com}
+    public: true
 
 jobs:
   summaries:

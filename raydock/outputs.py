@@ -17,6 +17,7 @@ DASHBOARD = "Dashboard"
 # Of a SageMaker service. An async one reads its requests from under the s3:// URI in AsyncInput.
 ENDPOINT_NAME = "EndpointName"
 ASYNC_INPUT = "AsyncInput"
+SECURITY_GROUP = "SecurityGroup"
 
 # Of an EC2 service. Url is its load balancer's, so a lone host with no domain has none.
 AUTO_SCALING_GROUP = "AutoScalingGroup"

@@ -25,6 +25,7 @@ jobs:
         with:
           node-version: 22
       - run: make test
+      - run: make test-security
 
   # The images run this Python.
   runtime:

@@ -29,7 +29,10 @@ class Sentiment:
         # Imported here because torch is slow to import, and only a replica needs it.
         from model import SentimentModel
 
-        self.model = SentimentModel(os.environ.get("MODEL_ID", DEFAULT_MODEL))
+        # A service's `weights` are already on its disk, so they need no network.
+        staged = os.environ.get("RAYDOCK_WEIGHTS")
+        default = f"{staged}/model" if staged else DEFAULT_MODEL
+        self.model = SentimentModel(os.environ.get("MODEL_ID", default))
 
     async def __call__(self, request: Request) -> JSONResponse:
         # Validate before batching: an exception inside a batch fails every request in it.

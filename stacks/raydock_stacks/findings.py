@@ -43,3 +43,13 @@ def report(scope: Construct, findings: Iterable[Finding]) -> bool:
 def accept(scope: Construct, rule: str, reason: str, *, pack: str = "AwsSolutions-") -> None:
     """Records why a rule, by default one of cdk-nag's, does not apply under `scope`."""
     Validations.of(scope).acknowledge(Acknowledgment(id=pack + rule, reason=reason))
+
+
+def accept_deploy_time_function(function: Construct) -> None:
+    """For a Lambda function that only CloudFormation calls."""
+    for rule, reason in {
+        "LambdaInsideVPC": "It calls only AWS's APIs, and sees no model, request or secret.",
+        "LambdaDLQ": "A lost event fails the deploy, which shows it.",
+        "LambdaConcurrency": "Only a deploy invokes it, and a new account can reserve none.",
+    }.items():
+        accept(function, rule, reason, pack=NIST)

@@ -8,6 +8,7 @@ from constructs import Construct
 from raydock import outputs
 from raydock.environment import Environment
 from raydock_stacks.boundary import apply_boundary
+from raydock_stacks.findings import NIST, accept
 
 
 class EnvironmentStack(cdk.Stack):
@@ -31,6 +32,9 @@ class EnvironmentStack(cdk.Stack):
         for key, value in tags.items():
             cdk.Tags.of(self).add(key, value)
         apply_boundary(self, environment)
+        accept(
+            self, "IAMNoInlinePolicy", "Each policy serves one role, and goes with it.", pack=NIST
+        )
 
     def output(self, key: str, value: str) -> None:
         cdk.CfnOutput(self, f"{key}Output", key=key, value=value)

@@ -12,7 +12,7 @@ WILDCARDS = {
     r"Resource::\*": "Tokens, metrics and Session Manager take no resource; a group goes by tag.",
     r"Resource::arn:.*:s3:::.*/\*": "A folder's objects have no one name.",
     r"Resource::arn:.*:log-group:.*:\*": "The platform names the streams of the one log group.",
-    r"Resource::arn:.*:alarm:raydock-test-\w+-\*": "The alarms are renamed at each update.",
+    r"Resource::arn:.*:alarm:raydock-\w+-\w+-\*": "The alarms are renamed at each update.",
 }
 
 

@@ -43,11 +43,16 @@ class Assembly:
 
 
 def synthesised(root, **keys):
-    environment = environment_in(root, **keys)
-    app = new_app(root / "cdk.out")
+    return assembled(environment_in(root, **keys))
+
+
+def assembled(environment, folder="cdk.out", context=None):
+    app = new_app(environment.root / folder)
+    for key, value in (context or {}).items():
+        app.node.set_context(key, value)
     add_stacks(app, environment)
     app.synth()
-    return Assembly(environment, root / "cdk.out")
+    return Assembly(environment, environment.root / folder)
 
 
 def permissions(stack):

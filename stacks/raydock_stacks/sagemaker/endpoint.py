@@ -14,8 +14,9 @@ from raydock.aws.policies.key import FOR_AWS_RESOURCES
 from raydock.build.llm import llm_package, target_concurrency
 from raydock.environment import Environment, SageMakerService
 from raydock.environment.drivers import inference_ami
+from raydock_stacks.findings import NIST, accept
 from raydock_stacks.sagemaker.metrics import VARIANT, EndpointMonitoring
-from raydock_stacks.sagemaker.network import PRINCIPAL, vpc_config, vpc_role
+from raydock_stacks.sagemaker.network import PRINCIPAL, security_groups, vpc_role
 from raydock_stacks.sagemaker.request_data import RequestData
 from raydock_stacks.sagemaker.rollout import deployment_config
 from raydock_stacks.sagemaker.scaling import EndpointScaling
@@ -101,14 +102,20 @@ class RayEndpoint(Construct):
 
     def _model(self) -> sagemaker.CfnModel:
         workload, container = self._workload, self._workload.container
-        vpc = self._environment.vpc if self._service.in_vpc else None
+        network = None
+        if self._service.in_vpc and (vpc := self._environment.vpc):
+            groups = security_groups(self, vpc)
+            self.outputs[outputs.SECURITY_GROUP] = ",".join(groups)
+            network = sagemaker.CfnModel.VpcConfigProperty(
+                subnets=[*vpc.subnets], security_group_ids=groups
+            )
         unpacked = self._weights.package_uri.endswith("/")
         # Unnamed, like the config: any change replaces both, and a fixed name would collide.
         model = sagemaker.CfnModel(
             self,
             "Model",
             execution_role_arn=workload.role.role_arn,
-            vpc_config=vpc_config(self, vpc) if vpc else None,
+            vpc_config=network,
             enable_network_isolation=self._service.network_isolation or None,
             primary_container=sagemaker.CfnModel.ContainerDefinitionProperty(
                 image=container.image.uri,
@@ -169,7 +176,11 @@ class RayEndpoint(Construct):
         key, service = self._environment.kms_key, self._service
         # CloudFormation's reference says that a type with a local disk refuses a key.
         local = catalog.instance(service.instance_type).local_disk
-        if key is None or (local and not service.kms_with_local_disk):
+        if key is None:
+            return None
+        if local and not service.kms_with_local_disk:
+            rule = "SageMakerEndpointConfigurationKMSKeyConfigured"
+            accept(self, rule, "The instance's hardware encrypts its local disk.", pack=NIST)
             return None
         allow(self._workload.role, ["kms:CreateGrant"], [key], FOR_AWS_RESOURCES)
         allow(self._workload.role, ["kms:DescribeKey"], [key])

@@ -8,7 +8,6 @@ So a destroy leaves both, which cost nothing.
 from aws_cdk import CfnResource, RemovalPolicy
 from aws_cdk import aws_ec2 as ec2
 from aws_cdk import aws_iam as iam
-from aws_cdk.aws_sagemaker import CfnModel
 from constructs import Construct
 
 from raydock.environment import Environment, Vpc
@@ -42,13 +41,12 @@ def vpc_role(scope: Construct, environment: Environment, given: str | None) -> i
     return role
 
 
-def vpc_config(scope: Construct, vpc: Vpc) -> CfnModel.VpcConfigProperty:
-    groups = [*vpc.endpoint_security_groups]
-    if not groups:
-        # Calls come through SageMaker's API, never through the VPC, so nothing is let in.
-        group = ec2.CfnSecurityGroup(
-            scope, "Firewall", vpc_id=vpc.id, group_description=scope.node.path
-        )
-        group.apply_removal_policy(RemovalPolicy.RETAIN)
-        groups = [group.attr_group_id]
-    return CfnModel.VpcConfigProperty(subnets=[*vpc.subnets], security_group_ids=groups)
+def security_groups(scope: Construct, vpc: Vpc) -> list[str]:
+    if vpc.endpoint_security_groups:
+        return [*vpc.endpoint_security_groups]
+    # Calls come through SageMaker's API, never through the VPC, so nothing is let in.
+    group = ec2.CfnSecurityGroup(
+        scope, "Firewall", vpc_id=vpc.id, group_description=scope.node.path
+    )
+    group.apply_removal_policy(RemovalPolicy.RETAIN)
+    return [group.attr_group_id]

@@ -11,7 +11,7 @@ from raydock import outputs
 from raydock.checks.access import key_findings
 from raydock.environment import Environment
 from raydock.environment.model import FOUNDATION, IMAGES
-from raydock_stacks.findings import accept, report
+from raydock_stacks.findings import NIST, accept, report
 from raydock_stacks.shared.images import published_variants
 from raydock_stacks.stack import EnvironmentStack
 from raydock_stacks.workload.encryption import environment_key
@@ -59,7 +59,11 @@ class FoundationStack(EnvironmentStack):
             removal_policy=RemovalPolicy.RETAIN if retain else RemovalPolicy.DESTROY,
             auto_delete_objects=not retain,
         )
-        accept(bucket, "S1", "Access logs need a second bucket, which would outlive a destroy.")
+        unlogged = "Access logs need a second bucket, which would outlive a destroy."
+        accept(bucket, "S1", unlogged)
+        accept(bucket, "S3BucketLoggingEnabled", unlogged, pack=NIST)
+        one_region = "It is versioned. Which other region may hold the data is the owner's choice."
+        accept(bucket, "S3BucketReplicationEnabled", one_region, pack=NIST)
         return bucket
 
     def _alarm_topic(self, emails: tuple[str, ...]) -> sns.Topic:

@@ -14,6 +14,7 @@ from raydock.environment import Environment
 from raydock.environment.model import IMAGES
 from raydock_images import VARIANTS, Variant, serving_build
 from raydock_runtime import __version__
+from raydock_stacks.findings import accept_deploy_time_function
 from raydock_stacks.stack import EnvironmentStack
 from raydock_stacks.workload.encryption import grant_key
 from raydock_stacks.workload.grants import grant_logs
@@ -62,6 +63,7 @@ class ImagesStack(EnvironmentStack):
         for child in self.node.find_all():
             if isinstance(child, CfnFunction):
                 child.logging_config = CfnFunction.LoggingConfigProperty(log_group=log_group_name)
+                accept_deploy_time_function(child)
 
     def _publish(self, variant: Variant) -> None:
         name = variant.tag.title().replace("-", "")

@@ -16,7 +16,7 @@ from constructs import Construct
 from raydock import outputs
 from raydock.environment import Environment
 from raydock.s3_uri import bucket_and_key
-from raydock_stacks.findings import NIST, accept
+from raydock_stacks.findings import accept, accept_deploy_time_function
 from raydock_stacks.workload.grants import allow, grant_logs, grant_secrets, s3_arn
 from raydock_stacks.workload.roles import workload_role
 
@@ -131,12 +131,7 @@ class DeployTimeBuild(Construct):
             # Lambda's own group would outlive the stack.
             log_group=log_group,
         )
-        for rule, reason in {
-            "LambdaInsideVPC": "It calls only AWS's APIs, and sees no model, request or secret.",
-            "LambdaDLQ": "A lost event fails the deploy, which shows it.",
-            "LambdaConcurrency": "Only a deploy invokes it, and a new account can reserve none.",
-        }.items():
-            accept(function, rule, reason, pack=NIST)
+        accept_deploy_time_function(function)
         # Apart from the role's own policy, which the function waits for.
         again = iam.PolicyStatement(
             actions=["lambda:InvokeFunction"], resources=[function.function_arn]

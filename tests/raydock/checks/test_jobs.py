@@ -21,6 +21,11 @@ def findings(root, job_yaml, **entry):
     return [str(finding).removeprefix(f"{root}/") for finding in found]
 
 
+def test_a_gpu_that_cuda_13_dropped_is_refused(tmp_path):
+    found = findings(tmp_path, {}, instance_type="p3dn.24xlarge")
+    assert any("the V100 of p3dn.24xlarge is too old for CUDA 13" in each for each in found)
+
+
 def test_the_example_has_no_findings():
     assert check_package(EXAMPLE) == []
 

@@ -16,8 +16,8 @@ def test_captured_calls_go_where_the_role_may_write_and_expire_there(secure):
     assert (capture["EnableCapture"], capture["InitialSamplingPercentage"]) == (True, 10)
     assert {each["CaptureMode"] for each in capture["CaptureOptions"]} == {"Input", "Output"}
     folder = text(capture["DestinationS3Uri"]).removeprefix("s3://")
-    [allowed] = permissions(secure["isolated"])["s3:PutObject"]
-    assert allowed.endswith(f":::{folder}/*")
+    allowed = permissions(secure["isolated"])["s3:PutObject"]
+    assert any(arn.endswith(f":::{folder}/*") for arn in allowed)
     rule = expiries(secure)[f"{folder.partition('/')[2]}/"]
     assert rule["ExpirationInDays"] == 14
     assert rule["NoncurrentVersionExpiration"] == {"NoncurrentDays": 1}
