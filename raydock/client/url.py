@@ -3,6 +3,7 @@
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
+from errno import ECONNRESET, EPIPE
 from functools import partial
 from http import HTTPStatus
 from io import BytesIO
@@ -16,6 +17,10 @@ from raydock_runtime import contract
 from raydock_runtime.findings import RaydockError
 
 CONNECT_SECONDS = 10
+REFUSED_EARLY = (
+    "A server hangs up on a large body if the API key is wrong, or the body is over its limit. "
+    "Send a small one to see its answer."
+)
 
 
 @dataclass(frozen=True)
@@ -64,7 +69,8 @@ class Url:
         elif request.route:
             address = urljoin(address, f"/{request.route.lstrip('/')}")
         # aiohttp writes bytes in one call that holds up the event loop, and a stream in pieces.
-        body = BytesIO(request.body) if len(request.body) > 1 << 20 else request.body
+        large = len(request.body) > 1 << 20
+        body = BytesIO(request.body) if large else request.body
         try:
             async with session.post(address, data=body, headers=headers) as response:
                 if not response.ok:
@@ -72,8 +78,11 @@ class Url:
                 async for chunk in response.content.iter_any():
                     yield chunk
         except aiohttp.ClientError as error:
+            cut = large and isinstance(error, OSError) and error.errno in (EPIPE, ECONNRESET)
             raise RequestError(
-                f"no whole answer from {address}: {error}", self.unreachable, kind="connection"
+                f"no whole answer from {address}: {error}",
+                REFUSED_EARLY if cut else self.unreachable,
+                kind="connection",
             ) from error
 
     def _failure(self, status: int, text: str) -> RequestError:

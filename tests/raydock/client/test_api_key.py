@@ -1,5 +1,8 @@
 """Where `invoke` and `load` find an API key, and where it goes."""
 
+import socket
+import threading
+
 import boto3
 import pytest
 
@@ -64,3 +67,15 @@ def test_a_service_gets_its_secrets_first_key_unless_the_shell_has_one(
     monkeypatch.setenv("RAYDOCK_API_KEY", KEY)
     raydock("invoke", "fleet", "{}")
     assert sent(model) == ["Bearer one", f"Bearer {KEY}"]
+
+
+def test_a_hang_up_during_a_large_body_suggests_the_key():
+    def hang_up():
+        with listener.accept()[0] as connection:
+            connection.recv(1)
+
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        threading.Thread(target=hang_up).start()
+        url = f"http://127.0.0.1:{listener.getsockname()[1]}/"
+        shown = raydock("invoke", url, stdin=bytes(30_000_000))
+    assert "if the API key is wrong" in shown.err
