@@ -9,7 +9,7 @@ export CDK_DISABLE_CLI_TELEMETRY := true
 
 .PHONY: setup demo lint references tools
 .PHONY: test test-quick test-runtime test-conformance test-security test-images test-vllm
-.PHONY: bench bench-faults bench-batch bench-checks bench-desk lock lock-images lock-llm
+.PHONY: bench bench-faults bench-keys bench-batch bench-checks bench-desk lock lock-images lock-llm
 
 setup: $(VENV)/installed node_modules/.package-lock.json
 
@@ -53,6 +53,9 @@ bench: setup
 
 bench-faults: setup
 	$(BIN)/python -m benchmarks.faults
+
+bench-keys: setup
+	$(BIN)/python -m benchmarks.api_keys
 
 bench-batch: setup
 	$(BIN)/python benchmarks/batch.py

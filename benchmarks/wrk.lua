@@ -3,8 +3,9 @@
 local requests, sent = {}, 0
 
 function init(args)
+    wrk.headers["Content-Type"] = "application/json"
     for body in io.lines(args[1]) do
-        table.insert(requests, wrk.format("POST", nil, {["Content-Type"] = "application/json"}, body))
+        table.insert(requests, wrk.format("POST", nil, nil, body))
     end
 end
 
