@@ -43,6 +43,7 @@ _MANAGED = {
 }
 _USE_A_FILE = "Move long settings into a file in the package."
 _SECRET_NAME = re.compile(r"^HF_TOKEN$|PASSWORD$|SECRET$|(API|ACCESS|AUTH|HUB)_(KEY|TOKEN)$")
+_LIKE_A_KEY = re.compile(r"sk-[\w-]{16,}|[0-9a-fA-F]{32,}")
 _PLACEHOLDER = re.compile(r"\{\{resolve:|[$#]\{Token\[")
 
 
@@ -157,6 +158,10 @@ def _host_problems(environment: Environment, name: str, service: Ec2Service) -> 
     if size > HOST_SETTINGS_BYTES:
         message = f"the settings take {size} bytes of user-data, which has {HOST_SETTINGS_BYTES}"
         yield Problem(Code.VARIABLES_TOO_LARGE, ("env",), message, _USE_A_FILE)
+    if _LIKE_A_KEY.fullmatch(service.api_keys or ""):
+        message = "api_keys looks like a key, and is readable in the template"
+        remedy = "Put the key in Secrets Manager, and give the secret's name here."
+        yield Problem(Code.INVALID_VALUE, ("api_keys",), message, remedy, "warning")
     if catalog.instance(service.instance_type).gpus and service.disk_gb < GPU_DISK_GB:
         message = f"the driver AMI and the CUDA image do not fit in {service.disk_gb} GiB"
         yield Problem(Code.DISK_TOO_SMALL, ("disk_gb",), message, f"Use {GPU_DISK_GB} or more.")

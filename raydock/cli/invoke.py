@@ -28,7 +28,7 @@ def invoke(
     The variable RAYDOCK_API_KEY, if set, is sent as a bearer token. Without it, a service with
     `api_keys` is sent the first key in its secret.
     """
-    from raydock.client.printing import print_answer, print_chat
+    from raydock.client.answers.printing import print_answer, print_chat
     from raydock.client.targets import resolve
 
     what = options.body_or_chat(body, chat, model, max_tokens)

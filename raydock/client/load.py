@@ -13,10 +13,10 @@ from typing import Any
 import jmespath
 from jmespath.exceptions import JMESPathError
 
+from raydock.client.answers.tokens import TimedAnswer, Tokens
 from raydock.client.exchange import RequestError, Send, Target, exchange
 from raydock.client.request import Request
 from raydock.client.sagemaker import AsyncEndpoint
-from raydock.client.tokens import TimedAnswer, Tokens
 from raydock_runtime.findings import RaydockError
 
 PERCENTILES = {"p50": 50, "p90": 90, "p99": 99, "max": 100}

@@ -11,7 +11,7 @@ from urllib.parse import urljoin, urlsplit
 
 import aiohttp
 
-from raydock.client.exchange import RequestError, Send, model_error
+from raydock.client.exchange import RequestError, Send, logs_remedy, model_error
 from raydock.client.request import CHAT_ROUTE, CUSTOM_ATTRIBUTES, Request
 from raydock_runtime import contract
 from raydock_runtime.findings import RaydockError
@@ -77,6 +77,10 @@ class Url:
                     raise self._failure(response.status, await response.text(errors="replace"))
                 async for chunk in response.content.iter_any():
                     yield chunk
+        except aiohttp.ClientPayloadError as error:
+            raise RequestError(
+                f"the answer from {address} was cut off", logs_remedy(self.logs), kind="connection"
+            ) from error
         except aiohttp.ClientError as error:
             cut = large and isinstance(error, OSError) and error.errno in (EPIPE, ECONNRESET)
             raise RequestError(

@@ -13,7 +13,7 @@ from pathlib import Path
 from raydock import catalog
 from raydock.build.container import Container
 from raydock.bundle import unpack
-from raydock.client.completion import Completion
+from raydock.client.answers.completion import Completion
 from raydock.client.exchange import RequestError, ask
 from raydock.client.request import find_sample, from_file
 from raydock.client.sagemaker import REALTIME_SECONDS, require_realtime_size

@@ -15,8 +15,9 @@ from raydock_runtime.host.secrets import fetch_secret
 
 STRONG_LENGTH = 16
 # Visible ASCII, but for what quotes or separates in a header.
-KEY = re.compile(r"[!#-+\--\[\]-~]{1,1024}")
+_KEY = re.compile(r"[!#-+\--\[\]-~]{1,1024}")
 _COMMENT = re.compile(r"(^|\s)#.*")
+_QUOTED = re.compile(r"^([\"'])(.*)\1$")
 _WRITE_KEYS = "Put one key on each line. `openssl rand -hex 32` makes one."
 
 
@@ -39,11 +40,11 @@ def read_keys(text: str, *, secret: str | None = None) -> KeyList:
     source = f"the secret {secret}" if secret else contract.API_KEYS
     keys, warnings = [], []
     for place, line, alone in _lines(text.removeprefix("\ufeff"), source):
-        parts = [part.strip().strip("\"'") for part in _COMMENT.sub("", line).split(",")]
+        parts = [_QUOTED.sub(r"\2", part.strip()) for part in _COMMENT.sub("", line).split(",")]
         parts = list(filter(None, parts))
         for part in parts:
             weak = len(part) < STRONG_LENGTH
-            if not KEY.fullmatch(part):
+            if not _KEY.fullmatch(part):
                 problem = "is ignored: a key is visible ASCII, with no space, quote or backslash"
             # It could be a label beside the key, or a piece of a password that has a comma.
             elif weak and secret and (len(parts) > 1 or not alone):

@@ -29,6 +29,12 @@ def test_keys_that_would_not_guard_the_service_are_refused(project, edit, said):
     assert said in shown.text + shown.err
 
 
+def test_a_key_in_place_of_its_secrets_name_is_a_warning_that_does_not_quote_it(project):
+    project(environment=KEYED.replace("prod/keys", "ab12" * 16))
+    shown = raydock("check", "dev")
+    assert ("looks like a key" in shown.text, "ab12" in shown.text) == (True, False)
+
+
 def test_keys_on_a_private_network_have_no_finding(project):
     project(environment=KEYED + "allow_from: [10.0.0.0/8]")
     assert raydock("check", "dev", "--strict").status == 0

@@ -11,7 +11,7 @@ from types import SimpleNamespace
 import pytest
 
 from raydock.client import sagemaker as endpoints
-from raydock.client import tokens
+from raydock.client.answers import tokens
 from raydock.client.request import CUSTOM_ATTRIBUTES
 from tests.raydock.client.scripted_model import DONE, delta, event, scripted_model, stream, whole
 from tests.raydock.terminal import COMMAND, raydock

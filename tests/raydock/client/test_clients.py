@@ -129,6 +129,7 @@ def test_a_stream_that_breaks_keeps_what_came_and_fails(target):
     shown = raydock("invoke", *target, "{}", "--route=/probe/broken", "--timeout=20")
     assert (shown.status, shown.out) == (1, b"first\n")
     assert "within 20 s" not in shown.err
+    assert "Check the address" not in shown.err
 
 
 def test_an_async_call_that_is_given_up_on_has_said_where_its_answer_will_be():

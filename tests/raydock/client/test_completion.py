@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from raydock.client.completion import Completion
-from raydock.client.events import EventParser
+from raydock.client.answers.completion import Completion
+from raydock.client.answers.events import EventParser
 from raydock.client.exchange import RequestError
 from raydock.client.terminal import printable
 from tests.raydock.client.scripted_model import DONE, delta, event, stream

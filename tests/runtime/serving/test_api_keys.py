@@ -89,6 +89,11 @@ def test_a_short_key_that_is_plainly_meant_works_with_a_warning():
         assert "under 16" in found.warnings[0]
 
 
+def test_a_key_keeps_its_own_punctuation():
+    key = "a#b=c:{d}|0123456789'"
+    assert read_keys(key, secret="s").keys == (key,)
+
+
 @given(st.text("ab ,#\"'\\\r\n\0é\ufeff"))
 def test_any_key_that_is_read_can_be_sent_in_a_header(text):
     for key in read_keys(text).keys:

@@ -5,7 +5,7 @@ import json
 from collections.abc import Callable
 from typing import Any
 
-from raydock.client.events import EventParser
+from raydock.client.answers.events import EventParser
 from raydock.client.exchange import RequestError, logs_remedy
 
 EVENT_STARTS = (b"data:", b"event:", b"id:", b"retry:", b":")

@@ -5,7 +5,7 @@ import time
 from dataclasses import dataclass, field
 from typing import Any
 
-from raydock.client.completion import Completion
+from raydock.client.answers.completion import Completion
 
 
 class TimedAnswer:

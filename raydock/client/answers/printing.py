@@ -4,7 +4,7 @@ import codecs
 import sys
 from typing import TextIO
 
-from raydock.client.completion import Completion
+from raydock.client.answers.completion import Completion
 from raydock.client.exchange import Target, ask
 from raydock.client.request import Request
 from raydock.client.terminal import printable
