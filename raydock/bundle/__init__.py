@@ -13,7 +13,7 @@ from raydock.bundle.archive import unpack, write_archive
 from raydock.bundle.contents import Contents, contents, is_unwanted
 from raydock_runtime import contract
 from raydock_runtime.codes import Code
-from raydock_runtime.findings import RaydockError
+from raydock_runtime.findings import Finding, RaydockError
 
 __all__ = ["bundle", "pack", "package_folder", "unpack"]
 
@@ -41,7 +41,14 @@ def package_folder(path: Path, *, skim: bool = False) -> Iterator[Path]:
         # `tar czf model.tar.gz folder` puts that folder on top.
         top = [entry for entry in root.iterdir() if not is_unwanted(entry)]
         wrapped = len(top) == 1 and any((top[0] / name).is_file() for name in _ROOT_MARKERS)
-        yield top[0] if wrapped else root
+        folder = top[0] if wrapped else root
+        if (folder / contract.PACKAGE_FILE).exists():
+            message = f"the archive has {contract.PACKAGE_FILE}, and not the code that this lists"
+            remedy = "Make it from the package's folder with `raydock package`."
+            raise RaydockError.of(
+                [Finding("error", message, remedy, path, code=Code.INVALID_ARCHIVE)]
+            )
+        yield folder
 
 
 def folder_on_top(package: Path, folder: Path) -> str | None:

@@ -1,12 +1,13 @@
 """Which files of a package folder go into its archive."""
 
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from pathspec import GitIgnoreSpec
 
 from raydock_runtime.codes import Code
+from raydock_runtime.contract import PACKAGE_FILE
 from raydock_runtime.findings import Finding, RaydockError
 
 IGNORE_FILE = ".raydockignore"
@@ -39,18 +40,35 @@ class Contents:
 
 
 def contents(root: Path, without: Collection[Path] = ()) -> Contents:
-    """The files under `root`, through links, without unwanted, secret or ignored files."""
+    """The files under `root`, through links, without unwanted, secret or ignored files.
+
+    The shared code that raydock.yaml lists takes that file's place.
+    """
     own = _ignore_lines(root / IGNORE_FILE)
     walk = _Walk(
         root,
-        ignored=GitIgnoreSpec.from_lines([*UNWANTED, *own]),
+        ignored=GitIgnoreSpec.from_lines([*UNWANTED, *own, f"/{PACKAGE_FILE}"]),
         chosen=GitIgnoreSpec.from_lines(own),
         without={path.resolve() for path in without},
     )
     found = list(walk.folder(root, (root.resolve(),)))
     files = {path.relative_to(root).as_posix(): path for path in found if isinstance(path, Path)}
+    for shared in shared_paths(root):
+        beside = shared.parent
+        more = list(replace(walk, root=beside).entry(shared, (beside.resolve(),)))
+        files |= {p.relative_to(beside).as_posix(): p for p in more if isinstance(p, Path)}
+        found += more
     findings = tuple(finding for finding in found if isinstance(finding, Finding))
     return Contents(dict(sorted(files.items())), findings)
+
+
+def shared_paths(root: Path) -> list[Path]:
+    if not (root / PACKAGE_FILE).is_file():
+        return []
+    # Importing it takes longer than finding that a package is unchanged.
+    from raydock_runtime.package.shared_code import shared_code
+
+    return shared_code(root)
 
 
 def is_unwanted(path: Path) -> bool:
@@ -80,13 +98,13 @@ class _Walk:
     def folder(self, folder: Path, above: tuple[Path, ...]) -> Iterator[Path | Finding]:
         try:
             for path in sorted(folder.iterdir()):
-                yield from self._entry(path, above)
+                yield from self.entry(path, above)
         except OSError as error:
             remedy = f"Make it readable, or list it in {IGNORE_FILE}."
             message = f"cannot be read: {error.strerror}"
             yield Finding("error", message, remedy, folder, code=Code.UNREADABLE_FILE)
 
-    def _entry(self, path: Path, above: tuple[Path, ...]) -> Iterator[Path | Finding]:
+    def entry(self, path: Path, above: tuple[Path, ...]) -> Iterator[Path | Finding]:
         name = path.relative_to(self.root).as_posix() + ("/" if path.is_dir() else "")
         if self.ignored.match_file(name):
             return

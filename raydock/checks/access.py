@@ -2,21 +2,22 @@
 
 from collections.abc import Iterator
 
-from raydock.checks.problems import Problem
+from raydock.checks.problems import Problem, located_at_top
 from raydock.environment import Environment, Job, Service
 from raydock_runtime.codes import Code
-from raydock_runtime.documents.document import read_document
 from raydock_runtime.findings import Finding
 
 
 def key_findings(environment: Environment) -> list[Finding]:
     if environment.kms_key is None:
         return []
-    path = environment.path
-    line = read_document(path).line(("kms_key",)) if path else None
     message = "the policy of kms_key must admit the services that use it"
     remedy = f"`raydock policy key {environment.name}` prints the statements."
-    return [Finding("note", message, remedy, path, line, code=Code.POLICY_NEEDED)]
+    return [
+        located_at_top(
+            environment, Problem(Code.POLICY_NEEDED, ("kms_key",), message, remedy, "note")
+        )
+    ]
 
 
 def role_problems(environment: Environment, name: str, entry: Service | Job) -> Iterator[Problem]:

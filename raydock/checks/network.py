@@ -1,6 +1,7 @@
 """An endpoint's network: whether it can join the VPC, and what cannot work with none."""
 
 import ast
+import os
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -122,7 +123,7 @@ def _downloads(service: SageMakerService, package: Package) -> Iterator[Problem]
         return
     for module in reachable(package.root, package.sources, set(files.values())):
         if isinstance(module, Module) and (call := _hub_call(module)):
-            place = f"{module.path.relative_to(package.root)}:{call.lineno}"
+            place = f"{os.path.relpath(module.path, package.root)}:{call.lineno}"
             message = f"{place} seems to load a model from the Hub, and there is no network"
             yield Problem(Code.NEEDS_NETWORK, _KEY, message, _USE_WEIGHTS, "warning")
             return

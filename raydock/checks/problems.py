@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from typing import Literal
 
 from raydock.environment import Environment
+from raydock.environment.inheritance import read_environment_document
 from raydock_runtime.codes import Code
-from raydock_runtime.documents.document import read_document
+from raydock_runtime.documents.document import Document
 from raydock_runtime.findings import Finding, Severity
 
 
@@ -31,14 +32,28 @@ def located(
     name: str,
     found: Iterable[Problem | Finding],
 ) -> list[Finding]:
-    """Each problem as a finding at its line. An environment that is made in Python has no lines."""
-    path = environment.path
-    document = read_document(path) if path else None
-    findings = []
-    for item in found:
-        if isinstance(item, Problem):
-            line = document.line((section, name, *item.key)) if document else None
-            message = f"{name}: {item.message}"
-            item = Finding(item.severity, message, item.remedy, path, line, code=item.code)
-        findings.append(item)
-    return findings
+    """Each problem as a finding at its line."""
+    document = _document(environment)
+    return [
+        _placed(document, item, (section, name), f"{name}: ") if isinstance(item, Problem) else item
+        for item in found
+    ]
+
+
+def located_at_top(environment: Environment, problem: Problem) -> Finding:
+    """For a problem with a key of the top level."""
+    return _placed(_document(environment), problem, (), "")
+
+
+def _document(environment: Environment) -> Document | None:
+    """An environment that is made in Python has no lines."""
+    return read_environment_document(environment.path) if environment.path else None
+
+
+def _placed(
+    document: Document | None, problem: Problem, entry: tuple[str, ...], prefix: str
+) -> Finding:
+    location, message = (*entry, *problem.key), prefix + problem.message
+    path = document.source(location).path if document else None
+    line = document.line(location) if document else None
+    return Finding(problem.severity, message, problem.remedy, path, line, code=problem.code)

@@ -8,6 +8,7 @@ from raydock.checks.llm.sources import HubReader
 from raydock.checks.package import check_package
 from raydock.environment.loader import SUFFIXES, find_environment, load_environment
 from raydock_runtime.batch.spec import JOB_FILE
+from raydock_runtime.contract import PACKAGE_FILE
 from raydock_runtime.documents.document import read_document
 from raydock_runtime.findings import Finding, RaydockError
 
@@ -20,9 +21,10 @@ def check_subject(
     path = Path(subject)
     if path.suffix.lower() in SUFFIXES and path.is_file():
         keys = read_document(path).data.keys()
-        if "region" not in keys and path.name == JOB_FILE:
+        in_package = not keys & {"region", "extends"}
+        if in_package and path.name in (JOB_FILE, PACKAGE_FILE):
             return check_package(path.parent, hub=hub)
-        if "region" not in keys and (path.stem in ("config", "llm") or keys & _SERVE_KEYS):
+        if in_package and (path.stem in ("config", "llm") or keys & _SERVE_KEYS):
             return check_package(path.parent, target=path.name, hub=hub)
     elif app or _is_package(subject):
         return check_package(path, app=app, hub=hub)

@@ -7,22 +7,24 @@ from typing import Any
 from pydantic import TypeAdapter, ValidationError
 
 from raydock.environment.fields import Name
+from raydock.environment.inheritance import SUFFIXES, read_environment_document
 from raydock.environment.model import Environment, EnvironmentFile
 from raydock_runtime.codes import Code
-from raydock_runtime.documents.document import Document, Location, read_document
+from raydock_runtime.documents.document import Document, Location
 from raydock_runtime.documents.spelling import suggestion
 from raydock_runtime.documents.validation import validate
 from raydock_runtime.findings import Finding, RaydockError
 
+__all__ = ["FOLDER", "SUFFIXES", "find_environment", "find_project", "load_environment"]
+
 FOLDER = "environments"
-SUFFIXES = (".yaml", ".yml")
 _TEXT_BLOCKS = ("env", "tags", "secrets")
 
 
 def load_environment(name_or_path: str, project_root: Path | None = None) -> Environment:
     """Reads `environments/NAME.yaml`, or a path. Raises `RaydockError` with every mistake."""
     path = find_environment(name_or_path, project_root)
-    document = read_document(path)
+    document = read_environment_document(path)
     data = _as_typed(document, document.data, ())
     file, findings = validate(document, EnvironmentFile, data)
     if file is not None and not (findings := _file_name_findings(path)):
@@ -32,7 +34,7 @@ def load_environment(name_or_path: str, project_root: Path | None = None) -> Env
         if environment is not None and not document.findings:
             return environment
     every = [*(replace(finding, severity="error") for finding in document.findings), *findings]
-    raise RaydockError.of(sorted(every, key=lambda finding: finding.line or 0))
+    raise RaydockError.of(sorted(every, key=lambda f: (f.path != path, str(f.path), f.line or 0)))
 
 
 def find_project(start: Path) -> Path | None:
@@ -76,7 +78,7 @@ def _as_typed(document: Document, value: Any, at: Location) -> Any:
             if child is not None or key not in ("services", "jobs", *_TEXT_BLOCKS)
         }
     in_text_block = len(at) in (2, 4) and at[-2] in _TEXT_BLOCKS
-    if (in_text_block or at == ("account",)) and value is not None:
+    if (in_text_block or at in (("account",), ("extends",))) and value is not None:
         return document.text(at) or value
     return value
 

@@ -43,6 +43,9 @@ class Vpc(Section):
 class EnvironmentFile(Section):
     """Where each package goes."""
 
+    extends: str | None = Field(
+        None, description="Another file, by name or path, whose settings this one starts from."
+    )
     project: Name = Field("raydock", description="Prefixes every name.")
     account: Account | None = Field(
         None, description="With it, another account's credentials are refused."

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from raydock.build.container import Container, serving_image
 from raydock.build.container_engine import PLATFORM, ContainerEngine
-from raydock.bundle.contents import contents
+from raydock.bundle.contents import contents, shared_paths
 from raydock.environment.weights import HOST_PATH
 from raydock.local.isolation import through_exec
 from raydock.local.launch import Launch
@@ -152,8 +152,9 @@ def _ready_engine() -> ContainerEngine:
 
 
 def _refuse_outside_links(package: Path) -> None:
+    mounted = _package_binds(package).values()
     for name, path in contents(package).files.items():
-        if not path.resolve().is_relative_to(package.resolve()):
+        if not any(map(path.resolve().is_relative_to, mounted)):
             raise RaydockError(
                 f"{name} is a link to outside the package, which a container cannot follow",
                 "Serve the archive that `raydock package` makes, which holds the real file.",
@@ -174,10 +175,19 @@ def _network(
 
 
 def _volumes(engine: ContainerEngine, package: Path) -> list[str]:
-    binds = {contract.MODEL_DIR: package.resolve()}
+    binds = _package_binds(package)
     if engine.ca_bundle:
         binds[_CA_BUNDLE] = engine.ca_bundle
     return [f"--volume={source}:{target}:ro" for target, source in binds.items()]
+
+
+def _package_binds(package: Path) -> dict[str, Path]:
+    """Nothing can be mounted inside a read-only mount, so shared code takes one for each entry."""
+    if not (package / contract.PACKAGE_FILE).is_file():
+        return {contract.MODEL_DIR: package.resolve()}
+    own = (path for path in sorted(package.iterdir()) if path.name != contract.PACKAGE_FILE)
+    entries = filter(Path.exists, (*own, *shared_paths(package)))
+    return {f"{contract.MODEL_DIR}/{path.name}": path.resolve() for path in entries}
 
 
 def _weights_volumes(folder: Path) -> list[str]:

@@ -34,6 +34,7 @@ class Code(Enum):
     REMOVED_RAY_API = "The code uses an API that Ray has removed, like `get_handle` or `.deploy()`."
     RAY_GET_ON_HANDLE = "The code calls `ray.get` on the result of a deployment's handle."
     MISSING_IMPORT = "Neither the package nor the image has this module, and nothing installs it."
+    INVALID_SHARED_CODE = "An entry of `shared_code` is missing, misplaced or cannot be imported."
     NOT_CHECKED = "Something could not be read, or is known only when the code runs."
 
     # Requirements

@@ -3,6 +3,7 @@
 MODEL_DIR = "/opt/ml/model"
 CONFIG_FILE = "config.yaml"
 LLM_FILE = "llm.yaml"
+PACKAGE_FILE = "raydock.yaml"
 CODE_DIR = "code"
 REQUIREMENTS_FILE = "code/requirements.txt"
 
@@ -44,6 +45,7 @@ METRICS_PORT = "RAYDOCK_METRICS_PORT"
 LLM_MODEL = "RAYDOCK_LLM_MODEL"
 LOG_LOAD = "RAYDOCK_LOG_LOAD"
 WEIGHTS = "RAYDOCK_WEIGHTS"
+RELOAD_FILE = "RAYDOCK_RELOAD_FILE"
 # RAYDOCK_SECRET_HF_TOKEN=prod/huggingface puts that secret's value in HF_TOKEN.
 SECRET_PREFIX = "RAYDOCK_SECRET_"
 API_KEYS = "RAYDOCK_API_KEYS"

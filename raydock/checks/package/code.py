@@ -9,6 +9,7 @@ from pathlib import Path
 from packaging.utils import canonicalize_name
 
 from raydock.checks.package.modules import Module, prefixes, reachable, steps
+from raydock.checks.package.shared_code import unshipped_code
 from raydock_runtime import contract
 from raydock_runtime.codes import Code
 from raydock_runtime.findings import Finding
@@ -60,6 +61,9 @@ def code_findings(
     for module in modules:
         yield from _removed_apis(module, deployments)
         yield from _blocking_gets(module)
+    if unshipped := list(unshipped_code(package.root, modules, set(files.values()))):
+        yield from unshipped
+        return
     # What a requirement brings with it, and under which names, only an index knows.
     settings = {part for part in parts(package.config) if isinstance(part, str)}
     if package.requirements is None and not settings & {*OTHER_CODE, "PYTHONPATH"}:

@@ -1,5 +1,6 @@
 """A batch job's package: its job.yaml, and the functions that this names."""
 
+import os
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -49,7 +50,7 @@ def _function_findings(
     elif not source.makes_names_dynamically(tree):
         names = list(dict.fromkeys(source.bound_names(tree)))
         if function not in names and "*" not in names:
-            message = f"{path.relative_to(root)} does not define {function}"
+            message = f"{os.path.relpath(path, root)} does not define {function}"
             yield document.finding(
                 Code.MISSING_ATTRIBUTE, (key,), message, suggestion(function, names)
             )

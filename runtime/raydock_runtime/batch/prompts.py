@@ -13,6 +13,7 @@ from raydock_runtime.batch.records import Record, as_text, fold
 from raydock_runtime.batch.spec import JobSpec
 from raydock_runtime.documents.spelling import nearest
 from raydock_runtime.findings import RaydockError
+from raydock_runtime.package.shared_code import shared_code
 from raydock_runtime.package.static.source import import_folders
 
 Conversation = list[dict[str, Any]]
@@ -142,7 +143,8 @@ def _import_function(package: Path, reference: str | None) -> Callable[..., Any]
         function: Callable[..., Any] = pkgutil.resolve_name(reference)
     except Exception as error:
         frames = traceback.extract_tb(error.__traceback__)
-        own = [f"{f.filename}:{f.lineno}" for f in frames if f.filename.startswith(str(package))]
+        homes = tuple(map(str, (package, *shared_code(package))))
+        own = [f"{f.filename}:{f.lineno}" for f in frames if f.filename.startswith(homes)]
         raise RaydockError(
             f"could not import {reference}: {type(error).__name__}: {error}",
             f"See {own[-1]}." if own else f"Define it in a module in {package}.",

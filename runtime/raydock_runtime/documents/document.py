@@ -37,6 +37,20 @@ class Document:
     # Where each value that an alias repeats begins, in characters.
     anchors: frozenset[int] = frozenset()
 
+    def source(self, location: Sequence[Any]) -> "Document":
+        """The file that sets `location`. It is another only where several files are merged."""
+        return self
+
+    def depth(self, location: Sequence[Any]) -> int:
+        """How many steps of `location` the file has."""
+        return len(self._trail(location))
+
+    def is_blank(self, location: Sequence[Any]) -> bool:
+        """Whether the key has nothing after it, not even `null` or quotes."""
+        trail = self._trail(location)
+        node = trail[-1][1] if trail and len(trail) == len(location) else None
+        return isinstance(node, yaml.ScalarNode) and not (node.value or node.style)
+
     def line(self, location: Sequence[Any]) -> int | None:
         """The line of the key or item at `location`, or of the nearest one around it."""
         trail = self._trail(location)
@@ -66,16 +80,15 @@ class Document:
         severity: Severity = "error",
         tolerated: bool = False,
     ) -> Finding:
-        return Finding(
-            severity, message, remedy, self.path, self.line(location), tolerated, code=code
-        )
+        path = self.source(location).path
+        return Finding(severity, message, remedy, path, self.line(location), tolerated, code=code)
 
     def reporter(self, location: Sequence[Any]) -> Callable[..., Finding]:
         """`finding`, with its location filled in."""
         return lambda code, *words, **flags: self.finding(code, location, *words, **flags)
 
     def _trail(self, location: Sequence[Any]) -> list[tuple[yaml.Node, yaml.Node]]:
-        trail, node = [], self.root
+        trail, node = [], self.source(location).root
         for step in location:
             if isinstance(node, yaml.MappingNode):
                 found = [pair for pair in node.value if pair[0].value == str(step)]

@@ -12,6 +12,7 @@ from raydock_runtime.llm.builders import is_ray_llm, uses_ray_llm
 from raydock_runtime.llm.declared import GPU_SETTING, DeclaredModel
 from raydock_runtime.package.demand import Demand
 from raydock_runtime.package.llms import llm_file, ray_llm
+from raydock_runtime.package.shared_code import shared_code
 from raydock_runtime.package.static.entry import read_entry
 from raydock_runtime.package.static.values import StaticApplication
 from raydock_runtime.package.target import choose_target
@@ -60,6 +61,8 @@ def read_package(
     needs_vllm = False
     try:
         chosen, findings = choose_target(root, target, fallback_app)
+        # A mistake in that list is fatal, and would otherwise be raised while the code is read.
+        shared_code(root)
         if isinstance(chosen, Path):
             document = read_document(chosen)
             if needs_vllm := llm_file.is_llm_file(document):

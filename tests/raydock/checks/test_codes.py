@@ -78,6 +78,7 @@ EDITS = {
     "ignored-key": {"config": config_with("num_replica: 2")},
     "missing-key": {"environment": "project: a"},
     "invalid-value": {"config": config_with("num_replicas: many")},
+    "invalid-shared-code": {"files": {"raydock.yaml": "shared_code: [../absent]"}},
     "missing-package": {"environment": ENVIRONMENT.replace("model", "absent")},
     "missing-config": {"config": None},
     "misnamed-config": {"config": None, "files": {"config.yml": CONFIG}},

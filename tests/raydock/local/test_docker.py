@@ -112,6 +112,17 @@ def test_a_secret_named_much_like_the_engines_variables_stays_off_it_too(engine,
     assert f"--env={name}" in launch_of(package, variables={name: "x"}, image=URI).command
 
 
+def test_shared_code_is_mounted_beside_the_packages_files(engine, package, write):
+    engine()
+    root = write({"common/text.py": "", "package/raydock.yaml": "shared_code: [../common]"})
+
+    assert [word for word in launch_of(package, image=URI).command if "/opt/ml" in word] == [
+        f"--volume={package}/code:/opt/ml/model/code:ro",
+        f"--volume={package}/deployment.py:/opt/ml/model/deployment.py:ro",
+        f"--volume={root}/common:/opt/ml/model/common:ro",
+    ]
+
+
 def test_a_link_that_the_container_could_not_follow_is_refused(engine, package):
     engine()
     (package / "weights.bin").symlink_to(__file__)

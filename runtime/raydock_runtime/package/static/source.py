@@ -10,6 +10,7 @@ from pathlib import Path
 from raydock_runtime import contract
 from raydock_runtime.codes import Code
 from raydock_runtime.findings import Finding
+from raydock_runtime.package.shared_code import shared_code
 
 MAX_BYTES = 2**20
 _MUTATORS = {"add", "append", "clear", "extend", "insert", "pop", "remove", "setdefault", "update"}
@@ -18,13 +19,15 @@ _NEWER_SYNTAX = re.compile(r"^\s*(type \w|(async )?(def|class) \w+\[)|\b[rR]?[fF
 
 
 def import_folders(root: Path) -> list[Path]:
-    """The folders of a package that are always on `sys.path`."""
-    return [root, root / contract.CODE_DIR]
+    """The folders that are always on `sys.path`: the package's, then those of its shared code."""
+    shared = dict.fromkeys(path.parent for path in shared_code(root))
+    return [root, root / contract.CODE_DIR, *shared]
 
 
 def module_name(path: Path, root: Path) -> str:
     """The name under which a file or folder of the package is imported."""
-    folder = next(filter(path.is_relative_to, reversed(import_folders(root))), path.parent)
+    holders = filter(path.is_relative_to, import_folders(root))
+    folder = max(holders, key=lambda holder: len(holder.parts), default=path.parent)
     return ".".join(path.relative_to(folder).parts).removesuffix(".py").removesuffix(".__init__")
 
 
