@@ -14,7 +14,6 @@ from raydock_runtime.findings import RaydockError
 from raydock_runtime.healthcheck import answers
 from raydock_runtime.host.machine import LOOPBACK, free_port
 
-_POLL_S = 0.05
 _TAIL_LINES = 40
 # SageMaker kills a container this long after SIGTERM too.
 _STOP_TIMEOUT_S = 30
@@ -28,8 +27,9 @@ class Launch:
     environment: Mapping[str, str]
     port: int
     sagemaker: bool
-    # Seconds for one check of its health, which is SageMaker's limit.
+    # Seconds for one check of its health, as on SageMaker, and between two checks.
     ping_timeout: float = 2
+    ping_pause: float = 0.05
 
     @property
     def url(self) -> str:
@@ -79,7 +79,7 @@ class Runtime:
                 raise self._failure(f"the runtime exited with status {status}")
             if time.monotonic() > deadline:
                 raise self._failure(f"the runtime was not healthy after {timeout:g} s")
-            time.sleep(_POLL_S)
+            time.sleep(self.launch.ping_pause)
         return time.monotonic() - self._began
 
     def log_text(self) -> str:

@@ -48,5 +48,5 @@ def through_exec(launch: Launch, exec_command: Sequence[str], inner_port: int) -
 def _bridged(launch: Launch, bridge: list[str], *, unshare: bool) -> Launch:
     plan = {"port": launch.port, "command": [*launch.command], "bridge": bridge, "unshare": unshare}
     command = [sys.executable, "-P", "-m", __name__, json.dumps(plan)]
-    # Each call starts a program. Checks that gave up on a busy engine would pile up in it.
-    return replace(launch, command=command, ping_timeout=60)
+    # Each call starts a program, so quick checks would pile up and take the runtime's CPU.
+    return replace(launch, command=command, ping_timeout=60, ping_pause=0.2 if unshare else 2)
