@@ -8,8 +8,8 @@ unexport PYTHONDONTWRITEBYTECODE
 export CDK_DISABLE_CLI_TELEMETRY := true
 
 .PHONY: setup demo lint references tools
-.PHONY: test test-quick test-runtime test-conformance test-security test-images test-vllm
-.PHONY: bench bench-faults bench-keys bench-batch bench-checks bench-desk lock lock-images lock-llm
+.PHONY: test test-quick test-runtime test-conformance test-security test-project test-images test-vllm
+.PHONY: bench bench-faults bench-keys bench-reload bench-batch bench-checks bench-desk lock lock-images lock-llm
 
 setup: $(VENV)/installed node_modules/.package-lock.json
 
@@ -21,7 +21,7 @@ test: lint .venv-sdk/installed
 
 # Merely collecting the tests of the stacks would start Node.
 test-quick: lint
-	$(BIN)/pytest -m "not slow and not images and not vllm and not stock and not security" \
+	$(BIN)/pytest -m "not slow and not images and not vllm and not stock and not security and not project" \
 	    --ignore=tests/stacks --ignore=tests/released/test_logical_ids.py
 
 # On the images' Python: make test-runtime PYTHON=python3.13 VENV=.venv-3.13
@@ -33,6 +33,9 @@ test-conformance: setup
 
 test-security: setup
 	$(BIN)/pytest -m security tests/stacks/security tests/raydock/local
+
+test-project: setup
+	$(BIN)/pytest -m project tests/raydock/local tests/raydock/scaffold tests/stacks/workload
 
 lint: setup
 	$(BIN)/ruff check
@@ -56,6 +59,9 @@ bench-faults: setup
 
 bench-keys: setup
 	$(BIN)/python -m benchmarks.api_keys
+
+bench-reload: setup
+	$(BIN)/python -m benchmarks.reloading
 
 bench-batch: setup
 	$(BIN)/python benchmarks/batch.py

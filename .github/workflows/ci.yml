@@ -26,6 +26,7 @@ jobs:
           node-version: 22
       - run: make test
       - run: make test-security
+      - run: make test-project
 
   # The images run this Python.
   runtime:

@@ -43,6 +43,9 @@ def serve(
     docker: Annotated[
         bool, typer.Option("--docker", help="Build the image, and run that.")
     ] = False,
+    reload: Annotated[
+        bool, typer.Option("--reload", help="Load the package again after each edit.")
+    ] = False,
 ) -> None:
     """Run a package on the production runtime, on loopback.
 
@@ -53,13 +56,15 @@ def serve(
     from raydock.build.container import Container
     from raydock.bundle import package_folder
     from raydock.client.request import find_sample
-    from raydock.local.launch import running
+    from raydock.local.launch import Launch, running
     from raydock.local.llm import local_llm
     from raydock.local.package import launch_of, request_path
     from raydock.local.weights import declared_weights, parse_flag, weights_variables
     from raydock_runtime.host.machine import LOOPBACK, count_gpus
     from raydock_runtime.serving.settings import read_settings
 
+    if reload and not package.is_dir():
+        raise RaydockError(f"--reload needs a folder, and {package} is not one", "Name its folder.")
     variables = dict(map(_variable, var or []))
     if not count_gpus():
         variables.setdefault(contract.CPU_ONLY, "1")
@@ -86,16 +91,27 @@ def serve(
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with package_folder(package) as folder, weights_variables(entries, show) as fetched:
         container = Container.serving(folder, variables | fetched, sagemaker=sagemaker, app=app)
-        launch = launch_of(container, docker=docker, port=port, warn=show)
-        with running(launch) as runtime, suppress(KeyboardInterrupt):
-            url = launch.url + request_path(container)
-            # The runtime keeps its own deadline, and names the phase that overran it.
-            runtime.wait_until_healthy(math.inf)
-            body = find_sample(folder) or "BODY"
+
+        def announce(launch: Launch) -> None:
+            url, body = launch.url + request_path(container), find_sample(folder) or "BODY"
             command = f"raydock invoke {shlex.join([url, str(body)])}"
             keyed = read_settings(container.arguments, launch.environment).api_keys
             how = f"With a key in {contract.CALLERS_API_KEY}, try" if keyed else "Try"
             show(f"\nReady. Ctrl-C stops it. {how}:\n  {command}\n")
+
+        if reload:
+            from raydock.local.reloading import ReloadingServer
+
+            with suppress(KeyboardInterrupt):
+                ReloadingServer(container, docker, port, show, announce).run()
+            return
+        launch = launch_of(container, docker=docker, port=port, warn=show)
+        with running(launch) as runtime, suppress(KeyboardInterrupt):
+            # It raises the package's fatal mistakes.
+            request_path(container)
+            # The runtime keeps its own deadline, and names the phase that overran it.
+            runtime.wait_until_healthy(math.inf)
+            announce(launch)
             runtime.process.wait()
     raise typer.Exit(1 if runtime.process.returncode else 0)
 

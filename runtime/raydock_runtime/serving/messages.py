@@ -28,8 +28,15 @@ class Report:
 
 
 @dataclass(frozen=True)
+class Unloaded:
+    """Under `raydock serve --reload`: the applications are gone, and start-up begins again."""
+
+    phase: str
+
+
+@dataclass(frozen=True)
 class Failure:
     findings: tuple[Finding, ...]
 
 
-Message = Phase | Layout | Vital | Report | Failure
+Message = Phase | Layout | Vital | Report | Unloaded | Failure

@@ -49,6 +49,7 @@ class Settings:
     api_keys: bool
     api_keys_refresh: float
     rays_own_haproxy: bool
+    reload_file: Path | None
 
     @property
     def health_path(self) -> str:
@@ -104,4 +105,5 @@ def read_settings(arguments: Sequence[str], environ: Mapping[str, str]) -> Setti
         api_keys=contract.API_KEYS in environ or contract.API_KEYS_SECRET in environ,
         api_keys_refresh=number(contract.API_KEYS_REFRESH, float, LONGEST_TIMEOUT_S) or 60,
         rays_own_haproxy=environ.get(RAYS_OWN_HAPROXY) == "1",
+        reload_file=Path(file) if (file := environ.get(contract.RELOAD_FILE)) else None,
     )

@@ -26,7 +26,7 @@ from raydock_runtime.serving.environment import ray_environment
 from raydock_runtime.serving.haproxy.process import HAProxy
 from raydock_runtime.serving.layout import Layout
 from raydock_runtime.serving.load import LoadLog
-from raydock_runtime.serving.messages import Failure, Message, Phase, Report, Vital
+from raydock_runtime.serving.messages import Failure, Message, Phase, Report, Unloaded, Vital
 from raydock_runtime.serving.relay import relay_settings, start_relay
 from raydock_runtime.serving.settings import Settings, read_settings
 
@@ -150,6 +150,12 @@ class Supervisor:
                 self._vitals.append(message)
             case Report(applications):
                 self._applications = applications
+            case Unloaded(phase):
+                self._applications, self._loaded, self._outage = (), False, None
+                self._phase = phase
+                self._began = self._phase_began = self._last_healthy = time.monotonic()
+                if self._haproxy:
+                    self._haproxy.set_state("starting")
             case Failure(findings):
                 log(f"failed while {self._phase}")
                 raise RaydockError.of(findings)

@@ -20,8 +20,9 @@ from raydock_runtime.serving.messages import Failure, Phase
 # is a third of Serve's time and memory.
 if not read_switch(os.environ, contract.STOCK_RAY):
     sys.modules["pandas"] = None  # type: ignore[assignment]
-from raydock_runtime.serving.driver.cluster import run_cluster
+from raydock_runtime.serving.driver.cluster import serve_applications, start_cluster
 from raydock_runtime.serving.driver.plan import ServingPlan, make_plan
+from raydock_runtime.serving.driver.reloading import Reloader
 
 if sys.modules.get("pandas", ...) is None:
     del sys.modules["pandas"]
@@ -52,7 +53,9 @@ def main(descriptor: str, plan_file: str | None = None) -> None:
     supervisor = Connection(int(descriptor))
     try:
         plan = pickle.loads(Path(plan_file).read_bytes()) if plan_file else _prepare(supervisor)
-        run_cluster(plan, supervisor.send)
+        if plan.settings.reload_file:
+            Reloader(plan.settings.reload_file, supervisor.send).run(plan)
+        serve_applications(start_cluster(plan, supervisor.send), supervisor.send)
     except RaydockError as error:
         supervisor.send(Failure(error.findings))
     except BaseException:

@@ -25,11 +25,15 @@ from raydock_runtime.serving.driver import serve_details
 from raydock_runtime.serving.driver.llm import prepare_vllm
 from raydock_runtime.serving.driver.plan import ServingPlan, report, threads_per_replica
 from raydock_runtime.serving.driver.serve_config import without_gpus
-from raydock_runtime.serving.driver.watching import Watcher, wait_for_import
+from raydock_runtime.serving.driver.watching import Interrupt, Watcher, wait_for_import
 from raydock_runtime.serving.messages import Message, Phase, Vital
 
+_THREADS_FILE = "threads"
 
-def run_cluster(plan: ServingPlan, send: Callable[[Message], None]) -> NoReturn:
+
+def start_cluster(plan: ServingPlan, send: Callable[[Message], None]) -> ServingPlan:
+    """Returns the plan, with what could be settled only now."""
+
     def on_process(name: str, pid: int) -> None:
         send(Vital(f"Ray's {name}", pid))
 
@@ -45,8 +49,7 @@ def run_cluster(plan: ServingPlan, send: Callable[[Message], None]) -> NoReturn:
     # Replicas inherit the working folder.
     os.chdir(package)
     import_path = list(map(str, import_folders(package)))
-    threads_file = plan.scratch / "threads"
-    os.environ[variables.THREADS_FILE] = str(threads_file)
+    os.environ[variables.THREADS_FILE] = str(plan.scratch / _THREADS_FILE)
     os.environ[variables.REQUEST_TIMEOUT] = str(plan.layout.request_timeout)
     _start_ray(plan, import_path, on_process)
 
@@ -61,15 +64,22 @@ def run_cluster(plan: ServingPlan, send: Callable[[Message], None]) -> NoReturn:
         tracing_config=config.tracing_config,
         controller_options=config.controller_options,
     )
+    return plan
 
+
+def serve_applications(
+    plan: ServingPlan, send: Callable[[Message], None], interrupt: Interrupt = None
+) -> NoReturn:
     send(Phase("importing the applications"))
-    controller.apply_config(config)
-    demands = _check_what_was_built(plan, wait_for_import(plan.names))
+    threads_file = plan.scratch / _THREADS_FILE
+    threads_file.unlink(missing_ok=True)
+    controller.apply_config(ServeDeploySchema.model_validate(plan.config))
+    demands = _check_what_was_built(plan, wait_for_import(plan.names, interrupt))
     if not plan.settings.stock_ray:
         threads.announce(threads_file, None if plan.needs_vllm else _share_cores(demands))
 
     send(Phase("loading the applications"))
-    Watcher(plan, send).run()
+    Watcher(plan, send, interrupt).run()
 
 
 def _start_ray(

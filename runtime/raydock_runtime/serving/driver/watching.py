@@ -26,9 +26,14 @@ _STARTING_POLL_S = 0.05
 _SERVING_POLL_S = 0.5
 _QUEUE_POLL_S = 0.1
 
+# Called between looks at Serve. It ends the watching by raising.
+Interrupt = Callable[[], None] | None
 
-def wait_for_import(names: list[str]) -> Details:
+
+def wait_for_import(names: list[str], interrupt: Interrupt = None) -> Details:
     while True:
+        if interrupt:
+            interrupt()
         details = controller.serve_details()
         applications = [serve_details.read_application(details, name) for name in names]
         if cause := failure(applications):
@@ -39,8 +44,10 @@ def wait_for_import(names: list[str]) -> Details:
 
 
 class Watcher:
-    def __init__(self, plan: ServingPlan, send: Callable[[Message], None]) -> None:
-        self._plan, self._send = plan, send
+    def __init__(
+        self, plan: ServingPlan, send: Callable[[Message], None], interrupt: Interrupt = None
+    ) -> None:
+        self._plan, self._send, self._interrupt = plan, send, interrupt
         self._admin, self._backends = Admin(plan.scratch), backend_names(plan.layout)
         self._report = Report(())
         self._loaded = False
@@ -64,8 +71,10 @@ class Watcher:
         }
         looked_at = time.monotonic()
         while True:
-            changed = changes.wait(_QUEUE_POLL_S if backlogs else _SERVING_POLL_S)
-            if changed or time.monotonic() - looked_at >= _SERVING_POLL_S:
+            changed = changes.wait(
+                _QUEUE_POLL_S if backlogs or self._interrupt else _SERVING_POLL_S
+            )
+            if changed or self._interrupt or time.monotonic() - looked_at >= _SERVING_POLL_S:
                 self._look()
                 looked_at = time.monotonic()
             waiting = self._admin.queue_lengths() if backlogs else {}
@@ -75,6 +84,8 @@ class Watcher:
                     backlog.observe(length, has_replica=bool(application.ports))
 
     def _look(self) -> Details:
+        if self._interrupt:
+            self._interrupt()
         details = controller.serve_details()
         report = Report(tuple(self._application(details, name) for name in self._plan.names))
         if not self._loaded and all(application.loaded for application in report.applications):
