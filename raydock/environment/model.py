@@ -6,7 +6,16 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from raydock import catalog
-from raydock.environment.fields import KeyArn, Name, PolicyArn, Section, Tags, Text, matching
+from raydock.environment.fields import (
+    KeyArn,
+    Name,
+    PolicyArn,
+    SecretId,
+    Section,
+    Tags,
+    Text,
+    matching,
+)
 from raydock.environment.jobs import Job
 from raydock.environment.services import Ec2Service, SageMakerService, Service
 from raydock_images import VariantTag
@@ -55,6 +64,12 @@ class EnvironmentFile(Section):
     jobs: dict[Name, Job] = Field({}, description="Batch jobs, by name.")
     images: tuple[VariantTag, ...] | None = Field(
         None, description="The variants to publish to the named repository. Default: those in use."
+    )
+    build: Literal["local", "codebuild"] = Field(
+        "local", description="Where a deploy builds the images: here, or in CodeBuild."
+    )
+    docker_hub_secret: SecretId | None = Field(
+        None, description="A secret with `USERNAME:TOKEN`, for CodeBuild's pulls of base images."
     )
     tags: Tags = Field({}, description="Tags for every resource.")
     retain_data: bool = Field(True, description="Keep the bucket when its stack is destroyed.")

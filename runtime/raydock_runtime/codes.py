@@ -117,6 +117,7 @@ class Code(Enum):
     # Building and running the image
     REQUIREMENTS_AT_BOOT = "The requirements cannot go into the image, so each boot installs them."
     MISSING_CA_BUNDLE = "`RAYDOCK_CA_BUNDLE` does not name a file."
+    UNREACHABLE_BASE = "A base image is on this machine, where CodeBuild cannot pull it."
     OCI_MANIFEST = "podman would build an image that SageMaker refuses."
     NEEDS_DOCKER = "The package names `/opt/ml/model`, which exists only in a container."
 

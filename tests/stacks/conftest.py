@@ -4,6 +4,7 @@ import pytest
 
 from tests.stacks.cdk_cli import docker, mock_account  # noqa: F401
 from tests.stacks.every_kind import every_kind, synthesise_with_checkers
+from tests.stacks.workload.built_in_account import built_in_account
 
 
 def pytest_collection_modifyitems(items):
@@ -17,3 +18,8 @@ def pytest_collection_modifyitems(items):
 def assembly(tmp_path_factory):
     """Every kind of service, synthesised once, with the CDK's validator and cdk-nag looking on."""
     return synthesise_with_checkers(every_kind(tmp_path_factory.mktemp("every-kind")))
+
+
+@pytest.fixture(scope="session")
+def built(tmp_path_factory):
+    return built_in_account(tmp_path_factory.mktemp("built"))

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from raydock import outputs
+from raydock.build.codebuild import staged_build
 from raydock.build.container import Container
 from raydock.environment import Environment
 from raydock.host_settings import parse_settings
@@ -68,9 +69,13 @@ class SynthesisedStack:
         return uri
 
     def image(self, uri: str) -> ImageBuild | str:
-        asset = self.assets["dockerImages"].get(uri.rpartition(":")[2])
+        tag = uri.rpartition(":")[2]
+        asset = self.assets["dockerImages"].get(tag)
         if asset is None:
-            return uri
+            paths = (
+                self._outdir / each["source"]["path"] for each in self.assets["files"].values()
+            )
+            return next(filter(None, (staged_build(path, tag) for path in paths)), uri)
         source = asset["source"]
         return ImageBuild(
             self._outdir / source["directory"],

@@ -45,7 +45,7 @@ class JobStack(EnvironmentStack):
         except RaydockError as error:
             report(self, error.findings)
             return
-        container = upload(self, described)
+        container = upload(self, described, environment, foundation.log_groups[name])
         package = container.package_uri
         own_folder = data_folder(foundation.bucket.bucket_name, name)
 
@@ -68,6 +68,7 @@ class JobStack(EnvironmentStack):
             log_group=foundation.log_groups[name],
             container=replace(container, variables={**container.variables, **filled}),
         )
+        definition.node.add_dependency(container.image)
         self.output(outputs.JOB_QUEUE, queue.arn)
         self.output(outputs.JOB_DEFINITION, definition.arn)
         self.output(outputs.PACKAGE, package)

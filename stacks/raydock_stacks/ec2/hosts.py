@@ -165,6 +165,7 @@ class RayHosts(Construct):
         )
         # The first thing that a host does is use its role's policy.
         group.node.add_dependency(self._workload.role, self._workload.logs, self._weights)
+        group.node.add_dependency(self._workload.container.image)
         accept(group, "AS3", "The service's alarms report failures, and a launch is not one.")
         reloads = "It would replace a host that only reloads its model; a watchdog waits first."
         accept(group, "AutoScalingGroupELBHealthCheckRequired", reloads, pack=NIST)

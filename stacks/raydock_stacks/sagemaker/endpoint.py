@@ -131,7 +131,7 @@ class RayEndpoint(Construct):
             ),
         )
         # The role's ARN exists before its policy does, and SageMaker reads the archive at once.
-        model.node.add_dependency(workload.role, self._weights)
+        model.node.add_dependency(workload.role, self._weights, workload.container.image)
         return model
 
     def _config(

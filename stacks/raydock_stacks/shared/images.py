@@ -53,24 +53,27 @@ class ImagesStack(EnvironmentStack):
         grant_key(self._copier, environment)
         self._repository.grant_pull_push(self._copier)
         log_group_name = environment.log_group_name(IMAGES)
-        grant_logs(self._copier, logs.LogGroup.from_log_group_name(self, "Log", log_group_name))
+        self._log_group = logs.LogGroup.from_log_group_name(self, "Log", log_group_name)
+        grant_logs(self._copier, self._log_group)
 
         login = f"docker login --username AWS --password-stdin {self._repository.registry_uri}"
         self.output("Login", f"aws ecr get-login-password --region {self.region} | {login}")
         for variant in published_variants(environment):
-            self._publish(variant)
+            self._publish(variant, environment)
         # The construct has no setting for this, and Lambda's own group would outlive the stack.
         for child in self.node.find_all():
             if isinstance(child, CfnFunction):
                 child.logging_config = CfnFunction.LoggingConfigProperty(log_group=log_group_name)
                 accept_deploy_time_function(child)
 
-    def _publish(self, variant: Variant) -> None:
+    def _publish(self, variant: Variant, environment: Environment) -> None:
         name = variant.tag.title().replace("-", "")
-        image = ContainerImage(self, name, serving_build(variant, context_cache(self)))
+        build = serving_build(variant, context_cache(self))
+        image = ContainerImage(self, name, build, environment, self._log_group)
         image.repository.grant_pull(self._copier)
         moving = self._copy(f"{name}Latest", image.uri, variant.tag)
         versioned = self._copy(f"{name}Version", image.uri, f"{variant.tag}-v{__version__}")
+        moving.node.add_dependency(image)
         # Second in line, it finds every layer already there.
         versioned.node.add_dependency(moving)
         self.output(f"Pull{name}", f"docker pull {self._repository.repository_uri}:{variant.tag}")

@@ -1,1 +1,1 @@
-"""Work that a deploy does inside the account, in CodeBuild."""
+"""A service's weights, put in the bucket during a deploy."""

@@ -17,7 +17,7 @@ from raydock.environment.weights import ENDPOINT_FOLDER
 from raydock.s3_uri import bucket_and_key
 from raydock.weights.plan import PACKAGE, PLAN, marker
 from raydock.weights.selection import folder_name
-from raydock_stacks.staging.build import DeployTimeBuild
+from raydock_stacks.workload.codebuild.build import DeployTimeBuild
 from raydock_stacks.workload.grants import allow, grant_read, s3_arn
 from raydock_stacks.workload.image import context_cache
 from raydock_stacks.workload.service import Workload

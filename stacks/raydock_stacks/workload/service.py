@@ -35,10 +35,11 @@ class Workload:
     ) -> None:
         service = environment.services[name]
         self.name = environment.stack_name(name)
-        self.container = upload(scope, container)
         accept(scope, "E1029", "A ${...} in a user's variable is text.", pack=VALIDATOR)
         self.logs = Construct(scope, "Logs")
         self.log_group = log_group or new_log_group(self.logs, environment, name)
+        self.container = upload(scope, container, environment, self.log_group)
+        self.container.image.node.add_dependency(self.logs)
 
         self.role = (
             make_role()

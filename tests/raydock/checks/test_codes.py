@@ -250,8 +250,9 @@ def test_a_mistake_keeps_its_code(project, code):
 
 
 def test_the_codes_are_those_of_the_examples():
-    # The last two come from synthesis and from `raydock serve`.
-    assert sorted(map(str, Code)) == sorted([*EDITS, *STEPS, "oci-manifest", "needs-docker"])
+    # These come from synthesis and from `raydock serve`.
+    later = ["oci-manifest", "unreachable-base", "needs-docker"]
+    assert sorted(map(str, Code)) == sorted([*EDITS, *STEPS, *later])
 
 
 def test_the_docs_list_every_code():

@@ -22,6 +22,8 @@ KINDS = {
     "Copier": "copier",
     "ServiceStagingWeightsWaiter": "waiter",
     "ServiceStagingWeightsRole": "stager",
+    **dict.fromkeys(("ServiceImageBuildW", "ImageBuildW", "ServeMlCpuBuildW"), "waiter"),
+    **dict.fromkeys(("ServiceImageBuildR", "ImageBuildR", "ServeMlCpuBuildR"), "builder"),
     "CustomS3AutoDelete": "emptier",
 }
 PRINCIPALS = {"sagemaker.amazonaws.com": "endpoint", "ec2.amazonaws.com": "host"}
@@ -77,8 +79,8 @@ def others(tmp_path_factory):
     )
 
 
-def test_the_table_of_roles_is_what_the_templates_grant(assembly, secure, others):
-    assert granted_in(assembly, secure, others) == promised()
+def test_the_table_of_roles_is_what_the_templates_grant(assembly, secure, others, built):
+    assert granted_in(assembly, secure, others, built) == promised()
 
 
 def test_a_plain_service_or_job_gets_only_the_rows_with_no_condition(others):

@@ -105,6 +105,7 @@ def test_the_hash_is_the_same_from_an_installed_copy_and_on_another_machine(root
     monkeypatch.setattr(raydock_runtime, "__file__", str(runtime / "__init__.py"))
     definition = shutil.copytree(SERVING.definition, root / "copy")
     monkeypatch.setattr(variants, "SERVING", replace(SERVING, definition=definition))
+    monkeypatch.setattr("raydock_images.families.SERVING", variants.SERVING)
     (root / "ca.pem").touch()
     monkeypatch.setenv("CDK_DOCKER", "/usr/bin/podman")
     monkeypatch.setenv("BUILDAH_FORMAT", "docker")

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from importlib.resources import files
 from pathlib import Path
 
-from aws_cdk import CustomResource, Duration
+from aws_cdk import CustomResource, Duration, Stack
 from aws_cdk import aws_codebuild as codebuild
 from aws_cdk import aws_iam as iam
 from aws_cdk import aws_lambda as lambda_
@@ -30,8 +30,9 @@ class DeployTimeBuild(Construct):
     """Runs `command` in a copy of the folder `source`, at first and whenever an input changes.
 
     `purpose` starts the message of a failure. `secrets` maps variables to secrets, which CodeBuild
-    itself reads. Nothing runs if every s3:// URI in `markers` exists, or on a destroy. Grant `role`
-    what the command needs, and have what needs the result depend on this construct.
+    itself reads. Nothing runs on a destroy, or if every one of `markers` exists: s3:// URIs,
+    and images of this account as ecr://REPOSITORY/TAG. Grant `role` what the command needs, and
+    have what needs the result depend on this construct.
     """
 
     def __init__(
@@ -117,8 +118,8 @@ class DeployTimeBuild(Construct):
         allow(role, actions, [self.project.attr_arn])
         grant_logs(role, log_group)
         allow(role, ["logs:GetLogEvents"], [log_group.log_group_arn])
-        for bucket, key in map(bucket_and_key, markers):
-            allow(role, ["s3:ListBucket"], [s3_arn(bucket)], {"StringEquals": {"s3:prefix": key}})
+        for marker in markers:
+            _allow_looking(role, marker)
         function = lambda_.Function(
             scope,
             "Function",
@@ -138,3 +139,13 @@ class DeployTimeBuild(Construct):
         )
         iam.Policy(scope, "Handover", roles=[role], statements=[again])
         return function
+
+
+def _allow_looking(role: iam.IRole, marker: str) -> None:
+    if marker.startswith("s3://"):
+        bucket, key = bucket_and_key(marker)
+        allow(role, ["s3:ListBucket"], [s3_arn(bucket)], {"StringEquals": {"s3:prefix": key}})
+    else:
+        name = marker.removeprefix("ecr://").rpartition("/")[0]
+        arn = Stack.of(role).format_arn(service="ecr", resource="repository", resource_name=name)
+        allow(role, ["ecr:DescribeImages"], [arn])

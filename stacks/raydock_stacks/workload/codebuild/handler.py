@@ -19,6 +19,7 @@ DEADLINE_S = 57 * 60
 HANDOVER_MS = 120_000
 # How a script marks the line of its log that says why it failed.
 ERROR_MARK = "raydock: error: "
+DOCKER_MANIFEST = "application/vnd.docker.distribution.manifest.v2+json"
 
 
 class BuildError(Exception):
@@ -68,14 +69,26 @@ def _finish(event: dict[str, Any], context: Any) -> bool:
     return False
 
 
-def _exists(uri: str) -> bool:
-    bucket, _, key = uri.removeprefix("s3://").partition("/")
+def _exists(marker: str) -> bool:
+    kind, _, path = marker.partition("://")
     try:
-        found = boto3.client("s3").list_objects_v2(Bucket=bucket, Prefix=key, MaxKeys=1)
+        return _is_image(path) if kind == "ecr" else _is_object(path)
     except ClientError:
         # A new permission takes some seconds to arrive, and a needless build does no harm.
         return False
+
+
+def _is_object(path: str) -> bool:
+    bucket, _, key = path.partition("/")
+    found = boto3.client("s3").list_objects_v2(Bucket=bucket, Prefix=key, MaxKeys=1)
     return [each["Key"] for each in found.get("Contents", [])] == [key]
+
+
+def _is_image(path: str) -> bool:
+    name, _, tag = path.rpartition("/")
+    found = boto3.client("ecr").describe_images(repositoryName=name, imageIds=[{"imageTag": tag}])
+    # For any other kind, the build runs and says what is wrong.
+    return bool(found["imageDetails"][0].get("imageManifestMediaType") == DOCKER_MANIFEST)
 
 
 def _reason(build: dict[str, Any], wanted: dict[str, Any]) -> str:

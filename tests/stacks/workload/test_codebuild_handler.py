@@ -10,7 +10,8 @@ import boto3
 import pytest
 from botocore.stub import ANY, Stubber
 
-from raydock_stacks.staging import handler
+from raydock.build.codebuild_script import DOCKER_MANIFEST
+from raydock_stacks.workload.codebuild import handler
 
 LINK = "https://console.aws.amazon.com/cloudwatch/home#logEvent:group=g;stream=s"
 LOG = {"groupName": "g", "streamName": "s", "deepLink": LINK}
@@ -53,7 +54,7 @@ class Deploy:
 
 @pytest.fixture(scope="module")
 def clients():
-    return {name: boto3.client(name) for name in ("codebuild", "lambda", "logs", "s3")}
+    return {name: boto3.client(name) for name in ("codebuild", "ecr", "lambda", "logs", "s3")}
 
 
 @pytest.fixture
@@ -147,6 +148,21 @@ def test_an_update_builds_only_without_its_markers_and_keeps_its_identity(deploy
         deploy.polls("SUCCEEDED")
     assert deploy.invoke(RequestType="Update", PhysicalResourceId="first") == [("SUCCESS", "")]
     assert deploy.answers[0]["PhysicalResourceId"] == "first"
+
+
+@pytest.mark.parametrize("kind", [DOCKER_MANIFEST, "application/vnd.oci.image.index.v1+json", None])
+def test_an_image_that_ecr_holds_is_not_built_again(deploy, kind):
+    deploy.event["ResourceProperties"]["Markers"] = ["ecr://assets/abc"]
+    asked = {"repositoryName": "assets", "imageIds": [{"imageTag": "abc"}]}
+    if kind:
+        found = {"imageDetails": [{"imageManifestMediaType": kind}]}
+        deploy.aws.ecr.add_response("describe_images", found, asked)
+    else:
+        deploy.aws.ecr.add_client_error("describe_images", "ImageNotFoundException")
+    if kind != DOCKER_MANIFEST:
+        deploy.starts()
+        deploy.polls("SUCCEEDED")
+    assert deploy.invoke() == [("SUCCESS", "")]
 
 
 def test_a_destroy_calls_nothing(deploy):

@@ -1,0 +1,1 @@
+"""Work that a deploy does inside the account, in CodeBuild."""

@@ -1,0 +1,3 @@
+from tests.projects import write
+
+__all__ = ["write"]
