@@ -16,6 +16,8 @@ DASHBOARD = "Dashboard"
 
 # Of a SageMaker service. An async one reads its requests from under the s3:// URI in AsyncInput.
 ENDPOINT_NAME = "EndpointName"
+# Only where a real-time endpoint scales to zero. Each call must name it.
+INFERENCE_COMPONENT = "InferenceComponent"
 ASYNC_INPUT = "AsyncInput"
 SECURITY_GROUP = "SecurityGroup"
 
@@ -30,6 +32,10 @@ BALANCER_ADDRESS = "BalancerAddress"
 PACKAGE = "Package"
 JOB_QUEUE = "JobQueue"
 JOB_DEFINITION = "JobDefinition"
+
+# How Application Auto Scaling knows an inference component, by its name, and its size.
+COMPONENT_TARGET = "inference-component/{}"
+COPY_COUNT = "sagemaker:inference-component:DesiredCopyCount"
 
 # The type of the resource that runs a build during a deploy.
 BUILD_RESOURCE = "Custom::RaydockBuild"

@@ -15,6 +15,7 @@ NOT_DEPLOYED = "not deployed"
 ACTIVE_JOB_STATES = ("SUBMITTED", "PENDING", "RUNNABLE", "STARTING", "RUNNING")
 
 _ENDPOINT = "AWS::SageMaker::Endpoint"
+_COMPONENT = "AWS::SageMaker::InferenceComponent"
 _EXISTING = "StackResourceSummaries[?PhysicalResourceId && ResourceStatus != 'DELETE_COMPLETE']"
 
 
@@ -58,8 +59,8 @@ def _stack(account: Account, stack: dict[str, Any], *, in_file: bool) -> StackSt
         pages = account.client("cloudformation").get_paginator("list_stack_resources")
         for summary in pages.paginate(StackName=name).search(_EXISTING):
             kind = summary["ResourceType"]
-            # An endpoint has its stack's name, which its ARN may give in another letter case.
-            identifier = name if kind == _ENDPOINT else summary["PhysicalResourceId"]
+            # These have their stack's name, which an ARN may give in another letter case.
+            identifier = name if kind in (_ENDPOINT, _COMPONENT) else summary["PhysicalResourceId"]
             if kind in _DESCRIBERS:
                 resources += _DESCRIBERS[kind](account, identifier)
     reason = stack.get("StackStatusReason", "")
@@ -87,8 +88,33 @@ def _endpoint(account: Account, name: str) -> Iterator[ResourceState]:
 def _instances(sagemaker: Any, endpoint: dict[str, Any], count: int) -> str:
     if not count:
         return "no instances"
+    if pools := endpoint["ProductionVariants"][0].get("InstancePools"):
+        used = [pool for pool in pools if pool["CurrentInstanceCount"]]
+        return ", ".join(
+            f"{pool['CurrentInstanceCount']} x {pool['InstanceType']}" for pool in used
+        )
     config = sagemaker.describe_endpoint_config(EndpointConfigName=endpoint["EndpointConfigName"])
-    return f"{count} x {config['ProductionVariants'][0]['InstanceType']}"
+    return f"{count} x {config['ProductionVariants'][0].get('InstanceType', 'instance')}"
+
+
+def _component(account: Account, name: str) -> Iterator[ResourceState]:
+    """Its endpoint's instances are what bills."""
+    try:
+        found = account.client("sagemaker").describe_inference_component(
+            InferenceComponentName=name
+        )
+    except ClientError as error:
+        if "Could not find" not in str(error):
+            raise
+        yield ResourceState("component", name, "deleted outside CloudFormation", billing=False)
+        return
+    counts = found.get("RuntimeConfig", {})
+    running, wanted = counts.get("CurrentCopyCount", 0), counts.get("DesiredCopyCount", 0)
+    copies = (
+        f"{running} of {wanted} copies" if running else "waking" if wanted else "scaled to zero"
+    )
+    details = [found["InferenceComponentStatus"], copies, found.get("FailureReason")]
+    yield ResourceState("component", name, ", ".join(filter(None, details)), billing=False)
 
 
 def _hosts(account: Account, group: str) -> Iterator[ResourceState]:
@@ -127,5 +153,6 @@ _DESCRIBERS: dict[str, Callable[[Account, str], Iterator[ResourceState]]] = {
     "AWS::Batch::JobQueue": _jobs,
     "AWS::EC2::NatGateway": _nat_gateway,
     "AWS::ElasticLoadBalancingV2::LoadBalancer": _load_balancer,
+    _COMPONENT: _component,
     _ENDPOINT: _endpoint,
 }

@@ -47,7 +47,7 @@ class Container:
         """Before its package is archived and its image staged."""
         service, variables = environment.services[name], container_variables(environment, name)
         sagemaker = isinstance(service, SageMakerService)
-        if not sagemaker and service.instances.scales and target_concurrency(environment, name):
+        if not sagemaker and service.scales and target_concurrency(environment, name):
             variables = {**variables, contract.LOG_LOAD: "1"}
         return cls.serving(service.package, variables, sagemaker=sagemaker, app=service.app)
 

@@ -10,10 +10,12 @@ _BEFORE_TURING = ("K80", "M60", "V100")
 _FRACTIONAL = ("g6f", "gr6f")
 
 
-def driver_mismatch(service: SageMakerService, *, llm: bool = False) -> tuple[str, str] | None:
-    """Why the service's AMI cannot work and what to do, if it cannot."""
+def driver_mismatch(
+    service: SageMakerService, instance: catalog.Instance, *, llm: bool = False
+) -> tuple[str, str] | None:
+    """Why the service's AMI cannot work on one of its types and what to do, if it cannot."""
     ami, cuda = inference_ami(service, llm=llm), cuda_major(service, llm=llm)
-    gpu = catalog.instance(service.instance_type).accelerator_type
+    gpu = instance.accelerator_type
     if service.inference_ami and ami is None:
         return f"{service.instance_type} has no GPU, so takes no AMI", "Remove inference_ami."
     if ami == CUDA_13_AMI:
@@ -29,7 +31,7 @@ def driver_mismatch(service: SageMakerService, *, llm: bool = False) -> tuple[st
         )
     elif gpu in BLACKWELL_GPUS:
         return (
-            f"the driver of {ami} is too old for the {gpu} of {service.instance_type}",
+            f"the driver of {ami} is too old for the {gpu} of {instance.name}",
             f"Use a CUDA 13 `image` with {CUDA_13_AMI}, another type, or `target: ec2`.",
         )
     return None

@@ -6,6 +6,8 @@ from dataclasses import replace
 from raydock import catalog
 from raydock.build.container import Container
 from raydock.checks.access import key_findings, role_problems
+from raydock.checks.capacity import capacity_problems
+from raydock.checks.capacity.types import keyed_types
 from raydock.checks.jobs import check_job
 from raydock.checks.llm.placement import placement_problems
 from raydock.checks.llm.services import served_model_findings, service_site
@@ -13,7 +15,7 @@ from raydock.checks.llm.sources import HubReader
 from raydock.checks.network import network_problems
 from raydock.checks.package import Inspection, in_order, inspect_package
 from raydock.checks.platform import platform_problems
-from raydock.checks.problems import Problem, located
+from raydock.checks.problems import Key, Problem, located
 from raydock.checks.weights import weights_problems
 from raydock.environment import Ec2Service, Environment, Service
 from raydock_runtime.codes import Code
@@ -53,6 +55,7 @@ class _ServiceCheck:
 
     def run(self, hub: HubReader | None) -> Iterator[Problem | Finding]:
         yield from platform_problems(self.environment, self.name)
+        yield from capacity_problems(self.environment, self.name)
         yield from weights_problems(self.environment, self.name, hub)
         yield from network_problems(self.environment, self.name)
         yield from role_problems(self.environment, self.name, self.service)
@@ -68,7 +71,8 @@ class _ServiceCheck:
             yield from placement_problems(self.service, inspection.models)
         if inspection.demands and settings:
             yield from self._serving_problems(inspection, settings)
-            yield from self._fit_problems(inspection, settings)
+            for key, type_name in keyed_types(self.service):
+                yield from self._fit_problems(inspection, settings, key, type_name)
 
     def _refused_variables(self) -> Iterator[Problem]:
         """Each is read alone, so that every bad one is reported, and at its own line."""
@@ -116,10 +120,10 @@ class _ServiceCheck:
             yield from (Problem.of(finding, Code.HTTP_SETTING, "package") for finding in findings)
 
     def _fit_problems(
-        self, inspection: Inspection, settings: Settings
+        self, inspection: Inspection, settings: Settings, key: Key, type_name: str
     ) -> Iterator[Problem | Finding]:
         try:
-            resources = catalog.instance(self.service.instance_type).resources()
+            resources = catalog.instance(type_name).resources()
         except RaydockError:
             # platform_problems has named the nearest type.
             return
@@ -135,7 +139,7 @@ class _ServiceCheck:
             cause = "cpu_only is set" if settings.cpu_only else "no deployment asks for one"
             message = f"{resources.name} bills for a GPU, but {cause}"
             remedy = "Use a type without one, or give a deployment ray_actor_options.num_gpus."
-            yield Problem(Code.UNUSED_GPU, ("instance_type",), message, remedy, "warning")
+            yield Problem(Code.UNUSED_GPU, key, message, remedy, "warning")
 
 
 def _alternatives(service: Service) -> Iterator[Resources]:

@@ -5,9 +5,10 @@ from collections.abc import Iterator
 
 from raydock import catalog
 from raydock.build.llm import llm_package
+from raydock.checks.capacity.types import keyed_types, unknown_types, unlike_types
 from raydock.checks.drivers import driver_mismatch, unusable_gpu
 from raydock.checks.exposure import exposure_problems
-from raydock.checks.problems import Problem
+from raydock.checks.problems import Key, Problem
 from raydock.environment.jobs import Job
 from raydock.environment.model import Environment
 from raydock.environment.services import Ec2Service, SageMakerService, Service
@@ -15,7 +16,6 @@ from raydock.environment.variables import OWN_PREFIX, container_variables
 from raydock.host_settings import quote
 from raydock_runtime import contract
 from raydock_runtime.codes import Code
-from raydock_runtime.findings import RaydockError
 
 SAGEMAKER_VARIABLES = 100
 SAGEMAKER_VARIABLE_BYTES = 1024
@@ -24,6 +24,8 @@ SAGEMAKER_TOTAL_BYTES = 32_000
 HOST_SETTINGS_BYTES = 8_000
 # The script that fetches weights, and the URI of an entry beside its own name and source.
 WEIGHTS_SCRIPT_BYTES, WEIGHTS_ENTRY_BYTES = 1_100, 100
+# The script and the unit that drain a spot host.
+SPOT_SCRIPT_BYTES = 1_100
 # AWS's driver AMI needs this much before any image is pulled.
 GPU_DISK_GB = 100
 
@@ -54,25 +56,12 @@ def platform_problems(environment: Environment, name: str) -> list[Problem]:
         message = f"{service.package} is taken for a gzipped tar archive"
         code, remedy = Code.AMBIGUOUS_PACKAGE_URI, "End a folder's URI with /."
         problems.append(Problem(code, ("package",), message, remedy, "warning"))
-    if wrong_type := _type_problem(service):
-        return [wrong_type, *problems]
+    if wrong_types := list(unknown_types(service)) or list(unlike_types(service)):
+        return [*wrong_types, *problems]
     if isinstance(service, SageMakerService):
         return [*problems, *_endpoint_problems(environment, name, service)]
     problems += _host_problems(environment, name, service)
     return [*problems, *exposure_problems(environment, name, service)]
-
-
-def _type_problem(service: Service) -> Problem | None:
-    prefix = catalog.SAGEMAKER_PREFIX if isinstance(service, SageMakerService) else ""
-    spelt = prefix + service.instance_type.removeprefix(catalog.SAGEMAKER_PREFIX)
-    try:
-        catalog.instance(spelt)
-    except RaydockError as error:
-        return Problem.of(error.findings[0], Code.UNKNOWN_INSTANCE_TYPE, "instance_type")
-    if spelt == service.instance_type:
-        return None
-    message = f"{service.instance_type} is not how `target: {service.target}` names a type"
-    return Problem(Code.UNKNOWN_INSTANCE_TYPE, ("instance_type",), message, f"Use {spelt}.")
 
 
 def variable_problems(entry: Service | Job) -> Iterator[Problem]:
@@ -122,14 +111,19 @@ def _image_problems(environment: Environment, service: Service) -> Iterator[Prob
 def _endpoint_problems(
     environment: Environment, name: str, service: SageMakerService
 ) -> Iterator[Problem]:
-    if mismatch := driver_mismatch(service, llm=llm_package(environment, name) is not None):
-        key = "inference_ami" if service.inference_ami else "instance_type"
-        yield Problem(Code.DRIVER_MISMATCH, (key,), *mismatch)
-    if service.instances.scales and catalog.instance(service.instance_type).burstable:
-        message = f"SageMaker cannot scale {service.instance_type}, a burstable type"
-        remedy = "Give a number, or use a type such as ml.m5.large."
-        yield Problem(Code.BURSTABLE_INSTANCE, ("instances",), message, remedy)
-    if service.keep_instance_count and not service.instances.scales:
+    llm, mismatches = llm_package(environment, name) is not None, set()
+    for where, type_name in keyed_types(service):
+        instance = catalog.instance(type_name)
+        mismatch = driver_mismatch(service, instance, llm=llm)
+        if mismatch and mismatch not in mismatches:
+            mismatches.add(mismatch)
+            chosen = ("inference_ami",) if service.inference_ami else where
+            yield Problem(Code.DRIVER_MISMATCH, chosen, *mismatch)
+        if service.resizes and instance.burstable:
+            message = f"SageMaker cannot scale {type_name}, a burstable type"
+            remedy = "Give a number and no schedule, or use a type such as ml.m5.large."
+            yield Problem(Code.BURSTABLE_INSTANCE, ("instances",), message, remedy)
+    if service.keep_instance_count and not service.resizes:
         message = f"keep_instance_count does nothing, since instances is {service.instances.min}"
         remedy = "It applies once `instances` is a range."
         yield Problem(Code.COUNT_IS_FIXED, ("keep_instance_count",), message, remedy, "note")
@@ -155,6 +149,8 @@ def _host_problems(environment: Environment, name: str, service: Ec2Service) -> 
     size = len(" ".join(map(quote, words)))
     if service.weights:
         size += WEIGHTS_SCRIPT_BYTES + WEIGHTS_ENTRY_BYTES * len(service.weights)
+    if service.spot:
+        size += SPOT_SCRIPT_BYTES
     if size > HOST_SETTINGS_BYTES:
         message = f"the settings take {size} bytes of user-data, which has {HOST_SETTINGS_BYTES}"
         yield Problem(Code.VARIABLES_TOO_LARGE, ("env",), message, _USE_A_FILE)
@@ -165,12 +161,14 @@ def _host_problems(environment: Environment, name: str, service: Ec2Service) -> 
     if catalog.instance(service.instance_type).gpus and service.disk_gb < GPU_DISK_GB:
         message = f"the driver AMI and the CUDA image do not fit in {service.disk_gb} GiB"
         yield Problem(Code.DISK_TOO_SMALL, ("disk_gb",), message, f"Use {GPU_DISK_GB} or more.")
-    cause = unusable_gpu(catalog.instance(service.instance_type), job=False)
-    if cause and not (service.ami or service.cpu_only):
-        remedy = "Use a type such as g6.xlarge, or an `ami` that has a driver for this one."
-        yield Problem(Code.DRIVER_MISMATCH, ("instance_type",), cause, remedy)
-    if unplaced := placement_problem(environment, service.instance_type):
-        yield unplaced
+    for where, type_name in keyed_types(service):
+        cause = unusable_gpu(catalog.instance(type_name), job=False)
+        if cause and not (service.ami or service.cpu_only):
+            remedy = "Use a type such as g6.xlarge, or an `ami` that has a driver for this one."
+            yield Problem(Code.DRIVER_MISMATCH, where, cause, remedy)
+    unplaced = [placement_problem(environment, each, where) for where, each in keyed_types(service)]
+    if any(unplaced):
+        yield from {problem.message: problem for problem in unplaced[::-1] if problem}.values()
     elif service.balanced and not (service.public and environment.vpc):
         vpc = environment.vpc
         if len(vpc.subnets if vpc else environment.network_zones()) < 2:
@@ -179,7 +177,9 @@ def _host_problems(environment: Environment, name: str, service: Ec2Service) -> 
             yield Problem(Code.TOO_FEW_ZONES, ("instances",), message, remedy)
 
 
-def placement_problem(environment: Environment, instance_type: str) -> Problem | None:
+def placement_problem(
+    environment: Environment, instance_type: str, key: Key = ("instance_type",)
+) -> Problem | None:
     """Why the VPC that Raydock makes has no subnet for a host or job of this type, if so."""
     if environment.vpc or environment.network_zones(instance_type):
         return None
@@ -189,4 +189,4 @@ def placement_problem(environment: Environment, instance_type: str) -> Problem |
     else:
         message = f"none of the zones {', '.join(zones)} offers {instance_type}"
         remedy = "Choose another type or region. If AWS offers it there by now, give a `vpc`."
-    return Problem(Code.NO_ZONE, ("instance_type",), message, remedy)
+    return Problem(Code.NO_ZONE, key, message, remedy)

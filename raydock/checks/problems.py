@@ -10,18 +10,20 @@ from raydock_runtime.codes import Code
 from raydock_runtime.documents.document import Document
 from raydock_runtime.findings import Finding, Severity
 
+Key = tuple[str | int, ...]
+
 
 @dataclass(frozen=True)
 class Problem:
     code: Code
     # The keys that lead to it from the entry.
-    key: tuple[str, ...]
+    key: Key
     message: str
     remedy: str
     severity: Severity = "error"
 
     @classmethod
-    def of(cls, finding: Finding, code: Code, *key: str) -> "Problem":
+    def of(cls, finding: Finding, code: Code, *key: str | int) -> "Problem":
         """A finding with no place, placed at `key`. `code` is for one that has none of its own."""
         return cls(finding.code or code, key, finding.message, finding.remedy, finding.severity)
 

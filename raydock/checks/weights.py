@@ -78,7 +78,7 @@ def _size_problems(service: Service, size_gb: float) -> Iterator[Problem]:
     else:
         free, remedy = room.local_gb, "Use a larger type: SageMaker adds no volume to this one."
     if size_gb > free:
-        message = f"{weights} do not fit in the {free} GB that {service.instance_type} would have"
+        message = f"{weights} do not fit in the {free} GB that {room.instance.name} would have"
         sizable = isinstance(service, Ec2Service) or room.endpoint_volume_gb
         remedy = give_size if understated and sizable else remedy
         yield Problem(Code.DISK_TOO_SMALL, ("weights",), message, remedy)

@@ -23,6 +23,7 @@ def invoke(
     The answer goes to standard output, byte for byte, except that a terminal is not sent control
     characters. With --chat, the answer's text is printed as it arrives. For an asynchronous
     endpoint, the body goes through the environment's bucket and the command waits for the answer.
+    For one that has scaled to zero, it waits some minutes for an instance to start.
     A model's error is shown with the command that reads its logs, and the exit status is 1.
 
     The variable RAYDOCK_API_KEY, if set, is sent as a bearer token. Without it, a service with

@@ -1,4 +1,5 @@
 import json
+from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -40,7 +41,8 @@ def load(
     Each caller sends its next request when its last is answered, and none is retried.
     Throughput and latency count good answers only. Answers in OpenAI's format also give the time
     to the first token, and tokens a second. Ctrl-C stops early and still reports. The exit status
-    is 1 if any request failed. An API key is found as `invoke` finds it.
+    is 1 if any request failed. An API key is found as `invoke` finds it. An endpoint that scales to
+    zero first gets one request that is not measured, which waits until it is awake.
     """
     from rich.console import Console
     from rich.progress import MofNCompleteColumn, Progress
@@ -66,6 +68,7 @@ def load(
             timeout=timeout,
             tally=group,
             advance=lambda: bar.advance(task),
+            show=partial(console.print, soft_wrap=True),
         )
     typer.echo(json.dumps(measured.summary()) if as_json else printable(_report(measured, tally)))
     if measured.errors:

@@ -14,9 +14,10 @@ import jmespath
 from jmespath.exceptions import JMESPathError
 
 from raydock.client.answers.tokens import TimedAnswer, Tokens
-from raydock.client.exchange import RequestError, Send, Target, exchange
+from raydock.client.exchange import RequestError, Send, Target, ask, exchange
 from raydock.client.request import Request
-from raydock.client.sagemaker import AsyncEndpoint
+from raydock.client.sagemaker import AsyncEndpoint, Endpoint
+from raydock.client.waking import NO_CAPACITY
 from raydock_runtime.findings import RaydockError
 
 PERCENTILES = {"p50": 50, "p90": 90, "p99": 99, "max": 100}
@@ -90,6 +91,7 @@ def measure(
     timeout: float | None = None,
     tally: Grouping | None = None,
     advance: Callable[[], object] = lambda: None,
+    show: Callable[[str], None] = lambda message: None,
 ) -> Measurement:
     """Keeps `concurrency` requests in flight. Ctrl-C ends it early, with what it has so far."""
     measured = Measurement()
@@ -119,5 +121,18 @@ def measure(
             await asyncio.gather(*(caller(send, turns, began) for _ in range(concurrency)))
 
     with suppress(KeyboardInterrupt):
+        if isinstance(target, Endpoint) and target.component:
+            _wake(replace(target, waking=show), request)
+            target = replace(target, waking=None)
         asyncio.run(callers())
     return measured
+
+
+def _wake(endpoint: Endpoint, request: Request) -> None:
+    """Sends one request that is not measured, so that no figure includes a wake-up."""
+    try:
+        ask(endpoint, request, lambda chunk: None)
+    except RequestError as error:
+        # The measured requests will meet any other failure, and count it.
+        if error.kind == NO_CAPACITY:
+            raise

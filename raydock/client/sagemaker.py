@@ -21,8 +21,10 @@ from botocore.exceptions import (
 )
 from urllib3.exceptions import HTTPError
 
+from raydock import outputs
 from raydock.client.exchange import RequestError, Send, logs_remedy, model_error
 from raydock.client.request import Request
+from raydock.client.waking import NO_CAPACITY, when_awake
 from raydock.s3_uri import bucket_and_key
 
 REALTIME_BODY_BYTES = 6_291_456
@@ -46,6 +48,10 @@ class Endpoint:
     name: str
     logs: str
     stream: bool = False
+    # The inference component of an endpoint that scales to zero.
+    component: str | None = None
+    # Shows progress while that wakes. Without it, a call that finds no instance fails.
+    waking: Callable[[str], None] | None = None
 
     @asynccontextmanager
     async def connect(self, connections: int) -> AsyncIterator[Send]:
@@ -55,14 +61,34 @@ class Endpoint:
         require_realtime_size(request)
         call = partial(_call, self.logs)
         arguments = _arguments(self.name, request) | {"Body": request.body}
+        if self.component:
+            arguments["InferenceComponentName"] = self.component
+        operation = (
+            runtime.invoke_endpoint_with_response_stream if self.stream else runtime.invoke_endpoint
+        )
+        invoke = partial(call, operation, **arguments)
+        if self.component and self.waking:
+            is_off = partial(_in_thread, self._is_off)
+            response = await when_awake(invoke, is_off=is_off, show=self.waking)
+        else:
+            response = await invoke()
         if self.stream:
-            response = await call(runtime.invoke_endpoint_with_response_stream, **arguments)
             events = iter(response["Body"])
             while event := await call(next, events, None):
                 yield event["PayloadPart"]["Bytes"]
         else:
-            response = await call(runtime.invoke_endpoint, **arguments)
             yield await call(response["Body"].read)
+
+    def _is_off(self) -> bool:
+        try:
+            found = self.session.client("application-autoscaling").describe_scalable_targets(
+                ServiceNamespace="sagemaker",
+                ResourceIds=[outputs.COMPONENT_TARGET.format(self.component)],
+            )
+        except (BotoCoreError, ClientError):
+            # A caller may be allowed nothing but to invoke.
+            return False
+        return any(target["MaxCapacity"] == 0 for target in found["ScalableTargets"])
 
 
 @dataclass(frozen=True)
@@ -176,7 +202,10 @@ async def _call(logs: str, function: Callable[..., Any], *arguments: Any, **keyw
         if reply.get("OriginalStatusCode"):
             message = reply.get("OriginalMessage") or reply["Error"]["Message"]
             raise model_error(reply["OriginalStatusCode"], message, logs) from error
-        raise RequestError(str(error), logs_remedy(logs), kind=reply["Error"]["Code"]) from error
+        kind = reply["Error"]["Code"]
+        if kind == "ValidationError" and "has no capacity" in str(error):
+            kind = NO_CAPACITY
+        raise RequestError(str(error), logs_remedy(logs), kind=kind) from error
     # boto3 lets urllib3's own errors through when a stream breaks.
     except (BotoCoreError, HTTPError) as error:
         raise RequestError(str(error), logs_remedy(logs), kind="connection") from error

@@ -113,7 +113,10 @@ def _deployed(
             account.session, stack[outputs.ENDPOINT_NAME], logs, stack[outputs.ASYNC_INPUT], show
         )
     if outputs.ENDPOINT_NAME in stack:
-        return Endpoint(account.session, stack[outputs.ENDPOINT_NAME], logs, stream)
+        component = stack.get(outputs.INFERENCE_COMPONENT)
+        return Endpoint(
+            account.session, stack[outputs.ENDPOINT_NAME], logs, stream, component, show
+        )
     forward = (
         f"Forward its port, and use http://127.0.0.1:{contract.EC2_PORT} as the target:\n"
         f"  {stack[outputs.PORT_FORWARD]}"

@@ -23,6 +23,7 @@ from raydock_images import VariantTag
 FOUNDATION, IMAGES, NETWORK = SHARED_STACKS = ("foundation", "images", "network")
 # A stack and its endpoint share a name, and SageMaker's limit is the lower.
 MAX_NAME_LENGTH = 63
+ENDPOINT_LOGS, COMPONENT_LOGS = "/aws/sagemaker/Endpoints", "/aws/sagemaker/InferenceComponents"
 
 Account = Annotated[Text, matching(r"\d{12}", 'an account\'s 12 digits, quoted: "011122223333"')]
 Region = Annotated[str, matching(r"[a-z]{2,4}(-[a-z]+)+-\d+", "a region, such as us-west-2")]
@@ -150,6 +151,11 @@ class Environment(EnvironmentFile):
 
     def log_group_name(self, name: str) -> str:
         """The log group of a service or job."""
-        if isinstance(self.services.get(name), SageMakerService):
-            return f"/aws/sagemaker/Endpoints/{self.stack_name(name)}"
-        return f"/raydock/{self.stack_name(name)}"
+        return self.log_group_names(name)[-1]
+
+    def log_group_names(self, name: str) -> list[str]:
+        """With an inference component, its own follows the endpoint's."""
+        service, folders = self.services.get(name), ["/raydock"]
+        if isinstance(service, SageMakerService):
+            folders = [ENDPOINT_LOGS, COMPONENT_LOGS] if service.uses_component else [ENDPOINT_LOGS]
+        return [f"{folder}/{self.stack_name(name)}" for folder in folders]

@@ -1,11 +1,13 @@
 """An entry under `services:`: one package, and where it is served."""
 
 from contextlib import suppress
+from dataclasses import replace
 from ipaddress import IPv4Network
 from typing import Annotated, Literal, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import Field, model_validator
 
+from raydock.environment.capacity import Capacity
 from raydock.environment.domain import Domain
 from raydock.environment.fields import (
     S3_URI,
@@ -14,7 +16,6 @@ from raydock.environment.fields import (
     S3Prefix,
     SecretId,
     Secrets,
-    Section,
     Tags,
     Variables,
     matching,
@@ -43,39 +44,10 @@ InferenceAmi = Literal[
 ]
 
 
-class Instances(Section):
-    """The size of a fleet. It scales where `max` is above `min`."""
-
-    min: int = Field(1, ge=0, strict=True, description="The fewest instances.")
-    max: int = Field(ge=1, le=1000, strict=True, description="The most instances.")
-
-    @model_validator(mode="after")
-    def _keep_the_bounds_in_order(self) -> Self:
-        if self.min > self.max:
-            raise ValueError(f"min ({self.min}) is above max ({self.max})")
-        return self
-
-    @property
-    def scales(self) -> bool:
-        return self.max > self.min
-
-
-def _as_range(value: object) -> object:
-    if isinstance(value, dict | Instances):
-        return value
-    if type(value) is not int or value < 1:
-        raise ValueError(f"{value!r} is neither a count from 1 up nor {{min: 1, max: 4}}")
-    return {"min": value, "max": value}
-
-
-class _Service(Section):
+class _Service(Capacity):
     package: PackageLocation = Field(
         description="A folder, a model.tar.gz, or an s3:// URI (an archive, or a prefix ending /)."
     )
-    instance_type: str = Field(description="Such as ml.g5.xlarge on SageMaker, g5.xlarge on EC2.")
-    instances: Annotated[
-        Instances, BeforeValidator(_as_range, json_schema_input_type=int | Instances)
-    ] = Field(Instances(min=1, max=1), description="A number, or {min, max} to scale.")
     app: App | None = Field(None, description="module:app, for a package with no config.yaml.")
     cpu_only: bool = Field(False, description="Run a GPU package without a GPU, on purpose.")
     image: ImageUri | None = Field(None, description="An image in ECR, instead of building one.")
@@ -113,7 +85,11 @@ class _Service(Section):
         return HOST_PATH if on_host else f"{contract.MODEL_DIR}/{ENDPOINT_FOLDER}"
 
     def room(self) -> Room:
-        return Room.of(self.weights, self.instance_type, own_ami=bool(getattr(self, "ami", None)))
+        """On the type that has the least, since all of them get the same disks."""
+        own_ami = bool(getattr(self, "ami", None))
+        rooms = [Room.of(self.weights, name, own_ami=own_ami) for name in self.instance_types]
+        tightest = min(rooms, key=lambda room: room.local_gb)
+        return replace(tightest, size_gb=min(room.size_gb for room in rooms))
 
     @model_validator(mode="after")
     def _grow_the_defaults_with_the_weights(self) -> Self:
@@ -191,11 +167,10 @@ class SageMakerService(_Service):
             )
         return self
 
-    @model_validator(mode="after")
-    def _let_only_async_reach_zero(self) -> Self:
-        if self.instances.min == 0 and self.mode != "async":
-            raise ValueError("only `mode: async` scales to zero; set it, or raise instances.min")
-        return self
+    @property
+    def uses_component(self) -> bool:
+        """Whether it needs an inference component, without which a real-time fleet cannot be 0."""
+        return self.mode == "realtime" and self.fewest_instances == 0
 
 
 class Ec2Service(_Service):
@@ -204,6 +179,11 @@ class Ec2Service(_Service):
     target: Literal["ec2"] = Field("ec2", description="Where it runs.")
     ami: Ami | None = Field(
         None, description="Pins the hosts' AMI. By default a new host takes AWS's latest."
+    )
+    spot: bool = Field(
+        False,
+        description="Use [spot hosts](saving.md#spot-and-fallback-types), which cost less, and "
+        "which AWS can take back.",
     )
     disk_gb: int = Field(150, ge=30, le=16384, description="The root volume, in GiB.")
     allow_from: tuple[IPv4Network, ...] = Field(
@@ -231,7 +211,7 @@ class Ec2Service(_Service):
     @property
     def balanced(self) -> bool:
         """Whether a load balancer is in front of it."""
-        return self.instances.max > 1 or self.domain is not None
+        return self.most_instances > 1 or self.domain is not None
 
     @model_validator(mode="after")
     def _scale_on_one_measure(self) -> Self:
@@ -245,10 +225,10 @@ class Ec2Service(_Service):
 
     @model_validator(mode="after")
     def _keep_one_host(self) -> Self:
-        if self.instances.min == 0:
+        if any(size.min == 0 < size.max for size in self.sizes):
             raise ValueError(
-                "no request could wake a group of no hosts; raise instances.min, "
-                "or use `target: sagemaker` with `mode: async`"
+                "no request could wake a group of no hosts; raise instances.min, give a "
+                "`schedule` entry `instances: 0`, or use `target: sagemaker`"
             )
         return self
 

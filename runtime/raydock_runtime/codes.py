@@ -109,6 +109,16 @@ class Code(Enum):
     MISSING_API_KEY = "Nothing sets the variable that a job's `api_key_env` names."
     NO_READ_ACCESS = "A `model` or `lora` is in S3, but not listed under `read`."
 
+    # Scaling to zero, schedules, spot and fallback types
+    SCALES_TO_ZERO = "A real-time endpoint has a `min` of 0. The note says what callers need."
+    ZERO_IN_REGION = "SageMaker is reported to refuse a real-time `min` of 0 in this region."
+    SCHEDULE = "An entry of `schedule`, in words."
+    SCHEDULE_NEVER_RETURNS = "A schedule changes the size, and no entry changes it back."
+    SCHEDULE_CLASH = "Two entries of a schedule run at the same time."
+    SCHEDULE_SKIPS_A_DAY = "An entry's time does not exist on the day that daylight saving starts."
+    SPOT_MAY_STOP = "A service on spot has one host or one type, so it can be down."
+    UNLIKE_TYPES = "A fallback type cannot share the first type's image or volume."
+
     # Weights
     TIMEOUT_TOO_SHORT = "The weights may take longer to fetch or load than a timeout allows."
     UNEXPANDED_VARIABLE = "A value under `env` names `$RAYDOCK_WEIGHTS`, which stays text there."

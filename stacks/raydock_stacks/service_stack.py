@@ -34,7 +34,7 @@ class ServiceStack(EnvironmentStack):
                 alarm_topic=foundation.alarm_topic,
             )
         else:
-            hosts = network.placement(self, service.instance_type)
+            hosts = network.placement(self, *service.instance_types)
             served = RayHosts(
                 self,
                 "Service",

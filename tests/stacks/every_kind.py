@@ -32,6 +32,10 @@ EXTRAS = {
     "tags": {"team": "search", "tier": 1},
     "env": AWKWARD,
 }
+OFFICE_HOURS = [
+    {"cron": "0 8 * * MON-FRI", "timezone": "Europe/Paris", "instances": 2},
+    {"cron": "0 20 * * *", "timezone": "Europe/Paris", "instances": 0},
+]
 
 
 def every_kind(root):
@@ -63,6 +67,31 @@ def every_kind(root):
                 weights={"model": SOURCE, "lora": "s3://adapters/v1/"},
                 secrets={"HF_TOKEN": "prod/hub"},
             ),
+            "sleepy": endpoint(
+                "ml.g5.xlarge",
+                package="gpu",
+                instances={"min": 0, "max": 2},
+                schedule=[
+                    {"cron": "0 8 * * *", "instances": {"min": 2, "max": 4}},
+                    {"cron": "0 20 * * *", "instances": {"min": 0, "max": 2}},
+                ],
+            ),
+            "pooled": endpoint(
+                "ml.g5.xlarge",
+                package="gpu",
+                fallback_types=["ml.g6.12xlarge"],
+                schedule=OFFICE_HOURS,
+                weights={"model": "s3://adapters/v1/"},
+            ),
+            "thrifty": hosts(
+                "g6e.xlarge",
+                package="gpu",
+                fallback_types=["g5.12xlarge"],
+                spot=True,
+                instances=2,
+                schedule=OFFICE_HOURS,
+            ),
+            "spare": hosts(fallback_types=["m5.xlarge"]),
             "loaded": hosts(
                 "g5.xlarge",
                 package="gpu",

@@ -3,6 +3,7 @@
 from typing import Any
 
 from raydock.environment import Ec2Service, Environment
+from raydock.environment.model import COMPONENT_LOGS, ENDPOINT_LOGS
 from raydock_runtime.findings import RaydockError
 
 USE = (
@@ -22,7 +23,7 @@ def key_statements(environment: Environment) -> list[dict[str, Any]]:
     iam, prefix = f"arn:{partition}:iam::{account}", environment.stack_name("*")
     groups = [
         f"arn:{partition}:logs:{region}:{account}:log-group:{folder}/{prefix}"
-        for folder in ("/aws/sagemaker/Endpoints", "/raydock")
+        for folder in (ENDPOINT_LOGS, COMPONENT_LOGS, "/raydock")
     ]
     statements = [
         *_with_grants("RaydockIam", {"AWS": f"{iam}:root"}),

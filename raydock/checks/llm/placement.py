@@ -26,7 +26,7 @@ def placement_problems(service: Service, models: Sequence[DeclaredModel]) -> Ite
 
 
 def _llm_file_problems(service: Service, model: LlmSpec) -> Iterator[Problem]:
-    for instance in known_types([service.instance_type]):
+    for instance in known_types(service.instance_types):
         if model.gpus < instance.gpus and (idle := instance.gpus % model.gpus):
             message = f"replicas of {model.gpus} GPUs leave {idle} of {instance.name}'s unused"
             remedy = f"Use a parallelism that divides {instance.gpus}."

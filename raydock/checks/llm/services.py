@@ -16,7 +16,7 @@ def service_site(environment: Environment, name: str, *, cpu_only: bool) -> Site
     return Site(
         name,
         environment.region,
-        known_types([] if cpu_only else [service.instance_type]),
+        known_types([] if cpu_only else service.instance_types),
         service.env,
         {key: entry.source for key, entry in service.weights.items()},
         own_image=not service.image,

@@ -119,8 +119,13 @@ def _read_endpoint(stack: SynthesisedStack) -> SynthesisedService:
         variables={key: text(value) for key, value in model["Environment"].items()},
         image=stack.image(text(model["Image"])),
     )
-    deadline = variant["ContainerStartupHealthCheckTimeoutInSeconds"]
-    return SynthesisedService(container, variant["InstanceType"], deadline)
+    # The first of several types stands for them all.
+    pool, timeouts = variant.get("InstancePools", [variant])[0], variant
+    for _, component in stack.resources("SageMaker::InferenceComponent"):
+        given = component["Properties"]
+        timeouts = (given.get("Specification") or given["Specifications"][0])["StartupParameters"]
+    deadline = timeouts["ContainerStartupHealthCheckTimeoutInSeconds"]
+    return SynthesisedService(container, pool["InstanceType"], deadline)
 
 
 def _read_hosts(stack: SynthesisedStack) -> SynthesisedService:

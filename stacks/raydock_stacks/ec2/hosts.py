@@ -16,7 +16,13 @@ from raydock.build.llm import target_concurrency
 from raydock.environment import Ec2Service, Environment
 from raydock.environment.weights import HOST_PATH
 from raydock_runtime import contract
-from raydock_stacks.ec2.balancer import Balancer
+from raydock_stacks.ec2.balancer import DRAINING, Balancer
+from raydock_stacks.ec2.capacity import (
+    add_schedule,
+    group_maximum,
+    kept_in_service,
+    mixed_instances,
+)
 from raydock_stacks.ec2.metrics import NAMESPACE, HostMonitoring
 from raydock_stacks.ec2.scaling import LoadScaling
 from raydock_stacks.ec2.user_data import user_data
@@ -37,6 +43,8 @@ PREPARATION_SECONDS = 1200
 RESTART_SECONDS = 300
 # CloudFormation's limit on a rolling update's wait for one host.
 LONGEST_WAIT_SECONDS = 3600
+# From a spot notice to the container's stop, which has 30 s: inside the two minutes in all.
+RECLAIM_SECONDS = int(DRAINING.to_seconds()) + 15
 SESSION_MANAGER_ACTIONS = (
     "ssm:UpdateInstanceInformation",
     "ssmmessages:CreateControlChannel",
@@ -107,7 +115,8 @@ class RayHosts(Construct):
                 group.connections.allow_from(
                     ec2.Peer.ipv4(str(addresses)), ec2.Port.tcp(contract.EC2_PORT), "allow_from"
                 )
-        if service.instances.scales:
+        add_schedule(Construct(self, "Schedule"), service, group)
+        if service.scales:
             if target := target_concurrency(environment, name):
                 LoadScaling(self, "Scaling", group=group, workload=workload, target=target)
             else:
@@ -120,6 +129,7 @@ class RayHosts(Construct):
             group=group,
             balancer=balancer,
             topic=alarm_topic,
+            turns_off=service.turns_off,
             replaced_within=self._preparation + service.startup_timeout + RESTART_SECONDS,
         )
         self._grant_hosting(group)
@@ -133,7 +143,7 @@ class RayHosts(Construct):
     def _group(
         self, vpc: ec2.IVpc, subnets: ec2.SubnetSelection | None
     ) -> autoscaling.AutoScalingGroup:
-        size = self._service.instances
+        service, size = self._service, self._service.instances
         wait = Duration.seconds(
             min(self._preparation + self._service.startup_timeout, LONGEST_WAIT_SECONDS)
         )
@@ -141,16 +151,23 @@ class RayHosts(Construct):
         Annotations.of(self).acknowledge_warning(
             "@aws-cdk/aws-autoscaling:desiredCapacitySet", "Only a group that never scales sets it."
         )
+        template = self._launch_template(vpc, script)
+        mixed = mixed_instances(service, template)
         group = autoscaling.AutoScalingGroup(
             self,
-            "Group",
+            # Removing a schedule would leave the group at its last size, even at none.
+            "ScheduledGroup" if service.schedule else "Group",
             vpc=vpc,
             vpc_subnets=subnets,
-            launch_template=self._launch_template(vpc, script),
+            launch_template=None if mixed else template,
+            mixed_instances_policy=mixed,
+            # A spot host that is at risk is kept until its replacement has had time to start.
+            capacity_rebalance=service.spot or None,
+            min_healthy_percentage=100 if service.spot else None,
+            max_healthy_percentage=110 if service.spot else None,
             min_capacity=size.min,
-            desired_capacity=None if size.scales else size.min,
-            # One spare lets an update start a new host before it stops an old one.
-            max_capacity=size.max if size.scales else size.max + 1,
+            desired_capacity=None if service.scales else size.min,
+            max_capacity=group_maximum(service, size),
             # The load balancer's check would replace a host that is only reloading its model, as
             # its thresholds cannot wait that long. The host's own watchdog.sh does wait.
             health_checks=autoscaling.HealthChecks.ec2() if self._service.balanced else None,
@@ -160,13 +177,17 @@ class RayHosts(Construct):
             default_instance_warmup=Duration.seconds(self._service.startup_timeout),
             signals=autoscaling.Signals.wait_for_min_capacity(timeout=wait),
             update_policy=autoscaling.UpdatePolicy.rolling_update(
-                max_batch_size=1, min_instances_in_service=size.min, pause_time=wait
+                max_batch_size=1, min_instances_in_service=kept_in_service(service), pause_time=wait
             ),
         )
         # The first thing that a host does is use its role's policy.
         group.node.add_dependency(self._workload.role, self._workload.logs, self._weights)
         group.node.add_dependency(self._workload.container.image)
         accept(group, "AS3", "The service's alarms report failures, and a launch is not one.")
+        if mixed:
+            unread = "Its launch template has this, but the rule cannot read a mixed policy."
+            accept(group, "EC26", unread)
+            accept(group, "EC2IMDSv2Enabled", unread, pack=NIST)
         reloads = "It would replace a host that only reloads its model; a watchdog waits first."
         accept(group, "AutoScalingGroupELBHealthCheckRequired", reloads, pack=NIST)
         # The script names the group, which had to exist first.
@@ -223,9 +244,7 @@ class RayHosts(Construct):
                 "PACKAGE": container.package_uri,
                 "ARGUMENTS": container.arguments,
                 "VARIABLES": [f"{key}={value}" for key, value in container.variables.items()],
-                "GPUS": str(0 if service.cpu_only else self._instance.gpus),
-                # Ray's object store asks for 30% of the memory.
-                "SHARED_MEMORY": str(self._instance.memory_bytes // 3),
+                "USE_GPUS": str(int(self._instance.gpus > 0 and not service.cpu_only)),
                 "STARTUP_TIMEOUT": str(service.startup_timeout),
                 "BALANCED": str(int(service.balanced)),
                 "FIRST_HEALTH_TIMEOUT": str(self._preparation + service.startup_timeout),
@@ -234,6 +253,7 @@ class RayHosts(Construct):
                 "PORT": str(contract.EC2_PORT),
                 "HEALTH_PATH": contract.EC2_HEALTH_PATH,
                 **(weights if service.weights else {}),
+                **({"RECLAIM_SECONDS": str(RECLAIM_SECONDS)} if service.spot else {}),
             }
         )
 
@@ -248,7 +268,10 @@ class RayHosts(Construct):
             # By its tags: the group waits for this policy, so the policy cannot hold its ARN.
             tag = "autoscaling:ResourceTag/aws:cloudformation"
             own_group = {f"{tag}:stack-id": Aws.STACK_ID, f"{tag}:logical-id": _logical_id(group)}
-            allow(role, ["autoscaling:SetInstanceHealth"], ["*"], {"StringEquals": own_group})
+            actions = ["autoscaling:SetInstanceHealth"]
+            if self._service.spot:
+                actions.append("autoscaling:TerminateInstanceInAutoScalingGroup")
+            allow(role, actions, ["*"], {"StringEquals": own_group})
 
 
 def _logical_id(group: autoscaling.AutoScalingGroup) -> str:

@@ -28,6 +28,7 @@ class HostMonitoring(Monitoring):
         balancer: Balancer | None,
         topic: sns.ITopic | None,
         replaced_within: int,
+        turns_off: bool,
     ) -> None:
         """A host that is unhealthy for over `replaced_within` seconds has no working watchdog."""
         super().__init__(scope, id, workload=workload, topic=topic)
@@ -41,6 +42,7 @@ class HostMonitoring(Monitoring):
             meaning="a host fails EC2's status checks",
         )
         self._watch_launches(group)
+        off = self._off(group, replaced_within) if turns_off else None
         graphs = {"CPU, %": [of_hosts("CPUUtilization", "Average")], "Crashes": [crashes]}
         healthy = metric(NAMESPACE, "Healthy", "Sum", Service=workload.name)
         if balancer:
@@ -51,7 +53,8 @@ class HostMonitoring(Monitoring):
             )
             errors = [of_calls(f"HTTPCode_{by}_5XX_Count", "Sum") for by in ("Target", "ELB")]
             self.alarm("Errors", errors[0], above=0, minutes=3, meaning="calls keep failing")
-            self.alarm("Unserved", errors[1], above=0, meaning="calls find no host, or time out")
+            meaning = "calls find no host, or time out"
+            self.alarm("Unserved", errors[1], above=0, meaning=meaning, unless=off)
             group_name = balancer.targets.target_group_full_name
             healthy = of_calls("HealthyHostCount", "Maximum", TargetGroup=group_name)
             self.alarm(
@@ -67,8 +70,26 @@ class HostMonitoring(Monitoring):
                 "Latency, seconds": [of_calls("TargetResponseTime", p) for p in ("p50", "p99")],
             }
         # Until the first host is healthy, it would go off.
-        self.absence_alarm("Down", healthy, meaning="no host is healthy").node.add_dependency(group)
+        down = self.absence_alarm("Down", healthy, meaning="no host is healthy", unless=off)
+        down.node.add_dependency(group)
         self.dashboard_name = self.dashboard(graphs)
+
+    def _off(self, group: autoscaling.AutoScalingGroup, starting: int) -> cloudwatch.Alarm:
+        """In alarm while the schedule has the service off, and while its first host starts."""
+        name = group.auto_scaling_group_name
+        return cloudwatch.Alarm(
+            self,
+            "Off",
+            alarm_description=f"{self._workload.name}: off by its schedule, which is no fault",
+            metric=metric(
+                "AWS/AutoScaling", "GroupDesiredCapacity", "Minimum", AutoScalingGroupName=name
+            ),
+            threshold=1,
+            comparison_operator=cloudwatch.ComparisonOperator.LESS_THAN_THRESHOLD,
+            evaluation_periods=starting // 60,
+            datapoints_to_alarm=1,
+            treat_missing_data=cloudwatch.TreatMissingData.NOT_BREACHING,
+        )
 
     def _watch_launches(self, group: autoscaling.AutoScalingGroup) -> None:
         self.alarm(

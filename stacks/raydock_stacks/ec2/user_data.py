@@ -7,11 +7,13 @@ from importlib.resources import files
 from raydock.host_settings import render_settings
 
 _FILES = ("container.sh", "raydock.service", "watchdog.sh", "raydock-watchdog.service")
+# Carried only beside a setting.
+_WITH = {"WEIGHTS": ("weights.sh",), "RECLAIM_SECONDS": ("reclaim.sh", "raydock-reclaim.service")}
 
 
 def user_data(settings: Mapping[str, str | Sequence[str]]) -> str:
     """The script, less the first line, which the CDK writes."""
-    names = (*_FILES, "weights.sh") if "WEIGHTS" in settings else _FILES
+    names = [*_FILES, *(name for key, more in _WITH.items() if key in settings for name in more)]
     carried = {"settings.sh": f"{render_settings(settings)}\n"} | {n: _text(n) for n in names}
     writes = "".join(f"cat >{name} <<'END'\n{text}END\n" for name, text in carried.items())
     return _text("boot.sh").removeprefix("#!/bin/bash\n").replace("# @FILES@\n", writes)

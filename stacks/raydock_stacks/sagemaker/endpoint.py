@@ -1,6 +1,7 @@
 """A model, its configuration, and the endpoint that keeps one name across their replacements."""
 
 from functools import partial
+from typing import Any
 
 from aws_cdk import Stack
 from aws_cdk import aws_logs as logs
@@ -15,13 +16,15 @@ from raydock.build.llm import llm_package, target_concurrency
 from raydock.environment import Environment, SageMakerService
 from raydock.environment.drivers import inference_ami
 from raydock_stacks.findings import NIST, accept
-from raydock_stacks.sagemaker.metrics import VARIANT, EndpointMonitoring
+from raydock_stacks.sagemaker.component import endpoint_id, inference_component
+from raydock_stacks.sagemaker.metrics import EndpointMonitoring
 from raydock_stacks.sagemaker.network import PRINCIPAL, security_groups, vpc_role
 from raydock_stacks.sagemaker.request_data import RequestData
 from raydock_stacks.sagemaker.rollout import deployment_config
 from raydock_stacks.sagemaker.scaling import EndpointScaling
+from raydock_stacks.sagemaker.variant import production_variant
 from raydock_stacks.staging.weights import StagedWeights
-from raydock_stacks.workload.grants import allow
+from raydock_stacks.workload.grants import allow, grant_logs
 from raydock_stacks.workload.service import Workload
 
 
@@ -68,7 +71,12 @@ class RayEndpoint(Construct):
             self, "Staging", environment=environment, name=name, workload=workload, bucket=bucket
         )
         data = RequestData(bucket, name, workload.role, environment.kms_key) if bucket else None
-        config_name = self._config(self._model(), data).attr_endpoint_config_name
+        self._groups = None
+        if service.in_vpc and (vpc := environment.vpc):
+            self._subnets, self._groups = [*vpc.subnets], security_groups(self, vpc)
+            self.outputs[outputs.SECURITY_GROUP] = ",".join(self._groups)
+        model = self._model()
+        config_name = self._config(model, data).attr_endpoint_config_name
         monitoring = EndpointMonitoring(
             self,
             "Monitoring",
@@ -77,23 +85,35 @@ class RayEndpoint(Construct):
             config_name=config_name,
             topic=alarm_topic,
         )
-        scales = service.instances.scales
+        rollout = deployment_config(service, monitoring.rollback_alarms)
         self.endpoint = sagemaker.CfnEndpoint(
             self,
-            "Endpoint",
+            endpoint_id(environment, service),
             endpoint_name=workload.name,
             endpoint_config_name=config_name,
-            deployment_config=deployment_config(service, monitoring.rollback_alarms),
-            retain_all_variant_properties=(service.keep_instance_count and scales) or None,
+            deployment_config=None if service.uses_component else rollout,
+            retain_all_variant_properties=(service.keep_instance_count and service.resizes) or None,
         )
         self.endpoint.node.add_dependency(workload.logs)
-        if scales:
+        scaled: Construct = self.endpoint
+        if service.uses_component:
+            # Its instance would otherwise bill while the weights are staged.
+            self.endpoint.node.add_dependency(model)
+            scaled = inference_component(
+                self,
+                name=workload.name,
+                service=service,
+                endpoint=self.endpoint,
+                model=model.attr_model_name,
+            )
+            self.outputs[outputs.INFERENCE_COMPONENT] = workload.name
+        if service.resizes:
             target = target_concurrency(environment, name) or service.target_concurrency
             scaling = EndpointScaling(
                 self, "Scaling", name=workload.name, service=service, target=target
             )
-            scaling.node.add_dependency(self.endpoint)
-        self._grant_hosting()
+            scaling.node.add_dependency(scaled)
+        self._grant_hosting(name)
         self.outputs |= {
             outputs.ENDPOINT_NAME: self.endpoint.attr_endpoint_name,
             outputs.LOG_GROUP: workload.log_group.log_group_name,
@@ -103,11 +123,9 @@ class RayEndpoint(Construct):
     def _model(self) -> sagemaker.CfnModel:
         workload, container = self._workload, self._workload.container
         network = None
-        if self._service.in_vpc and (vpc := self._environment.vpc):
-            groups = security_groups(self, vpc)
-            self.outputs[outputs.SECURITY_GROUP] = ",".join(groups)
+        if self._groups:
             network = sagemaker.CfnModel.VpcConfigProperty(
-                subnets=[*vpc.subnets], security_group_ids=groups
+                subnets=self._subnets, security_group_ids=self._groups
             )
         unpacked = self._weights.package_uri.endswith("/")
         # Unnamed, like the config: any change replaces both, and a fixed name would collide.
@@ -138,44 +156,38 @@ class RayEndpoint(Construct):
         self, model: sagemaker.CfnModel, data: RequestData | None
     ) -> sagemaker.CfnEndpointConfig:
         service, config = self._service, sagemaker.CfnEndpointConfig
-        queue = capture = routing = None
+        queue = capture = None
         if data and service.mode == "async":
             queue, self.outputs[outputs.ASYNC_INPUT] = data.queue(), data.requests_uri
-        else:
-            routing = config.RoutingConfigProperty(routing_strategy="LEAST_OUTSTANDING_REQUESTS")
         if data and service.capture_percent:
             capture = data.capture(service.capture_percent)
-        variant = config.ProductionVariantProperty(
-            variant_name=VARIANT,
-            model_name=model.attr_model_name,
-            instance_type=service.instance_type,
-            initial_instance_count=max(service.instances.min, 1),
-            # A lone variant gets all the traffic at any weight. Removing scaling leaves the count
-            # where it is, even at zero, so this makes that edit a new config, with a new fleet.
-            initial_variant_weight=2 if service.instances.scales else 1,
-            routing_config=routing,
-            inference_ami_version=self._ami,
-            container_startup_health_check_timeout_in_seconds=service.startup_timeout,
-            model_data_download_timeout_in_seconds=service.download_timeout,
-            volume_size_in_gb=service.room().endpoint_volume_gb,
-        )
+        # With a component, the config starts instances with no model, so it repeats these.
+        hosting: dict[str, Any] = {}
+        if service.uses_component:
+            hosting["execution_role_arn"] = self._workload.role.role_arn
+            hosting["enable_network_isolation"] = service.network_isolation or None
+            if self._groups:
+                hosting["vpc_config"] = config.VpcConfigProperty(
+                    subnets=self._subnets, security_group_ids=self._groups
+                )
         # SageMaker refuses an update that keeps the config, so switching this must replace it.
         id = "KeptConfig" if service.keep_instance_count else "Config"
         return config(
             self,
             id,
-            production_variants=[variant],
+            production_variants=[production_variant(service, model.attr_model_name, self._ami)],
             async_inference_config=queue,
             data_capture_config=capture,
             kms_key_id=self._volume_key(),
             # It would ask the container for /metrics each minute, and get a 404.
             metrics_config=config.MetricsConfigProperty(enable_detailed_observability=False),
+            **hosting,
         )
 
     def _volume_key(self) -> str | None:
         key, service = self._environment.kms_key, self._service
         # CloudFormation's reference says that a type with a local disk refuses a key.
-        local = catalog.instance(service.instance_type).local_disk
+        local = any(catalog.instance(name).local_disk for name in service.instance_types)
         if key is None:
             return None
         if local and not service.kms_with_local_disk:
@@ -186,15 +198,17 @@ class RayEndpoint(Construct):
         allow(self._workload.role, ["kms:DescribeKey"], [key])
         return key
 
-    def _grant_hosting(self) -> None:
+    def _grant_hosting(self, name: str) -> None:
         """What SageMaker itself does under the role."""
         workload = self._workload
         role = workload.role
-        allow(
-            role,
-            ["logs:CreateLogGroup", "logs:DescribeLogStreams"],
-            [workload.log_group.log_group_arn],
-        )
+        groups = [workload.log_group]
+        if self._service.uses_component:
+            of_endpoint, _ = self._environment.log_group_names(name)
+            groups.append(logs.LogGroup.from_log_group_name(self, "EndpointLog", of_endpoint))
+            grant_logs(role, groups[-1])
+        arns = [group.log_group_arn for group in groups]
+        allow(role, ["logs:CreateLogGroup", "logs:DescribeLogStreams"], arns)
         allow(role, ["cloudwatch:PutMetricData"], ["*"])
         # By pattern: the alarms follow the config, which follows the model, which waits for this.
         alarms = Stack.of(self).format_arn(

@@ -8,12 +8,14 @@ from constructs import Construct
 
 from raydock import catalog
 from raydock.environment import SageMakerService
+from raydock_stacks.sagemaker.rollout import PROVISIONING_SECONDS
 from raydock_stacks.workload.monitoring import MINUTE, Monitoring, metric
 from raydock_stacks.workload.service import Workload
 
 # Blue/green updates and scaling both find the variant by name, so it never changes.
 VARIANT = "AllTraffic"
 NAMESPACE = "AWS/SageMaker"
+NO_CAPACITY = "NoCapacityInvocationFailures"
 ERROR_RATE = 0.05
 LATENCY_SECONDS = {"realtime": 30, "async": 3000}
 _LOST_CALLS = {
@@ -38,11 +40,9 @@ class EndpointMonitoring(Monitoring):
     ) -> None:
         super().__init__(scope, id, workload=workload, topic=topic)
         # By its literal name: the endpoint depends on these alarms.
-        fleet = {
-            "EndpointName": workload.name,
-            "VariantName": VARIANT,
-            "EndpointConfigName": config_name,
-        }
+        whole = _dimensions(workload.name, service)
+        # A component's calls are not counted by config, and roll nothing back.
+        fleet = whole if service.uses_component else whole | {"EndpointConfigName": config_name}
         self.alarm(
             "Errors",
             metric(NAMESPACE, "Invocation5XXErrors", "Average", **fleet),
@@ -60,7 +60,7 @@ class EndpointMonitoring(Monitoring):
         )
         self.rollback_alarms = list(self.alarms)
         # SageMaker does not document these for one fleet, so they roll nothing back.
-        of_variant = partial(metric, NAMESPACE, EndpointName=workload.name, VariantName=VARIANT)
+        of_variant = partial(metric, NAMESPACE, **whole)
         if service.mode == "async":
             for name, meaning in _LOST_CALLS.items():
                 self.alarm(name, of_variant(name, "Sum"), above=0, meaning=meaning, minutes=1)
@@ -77,11 +77,23 @@ class EndpointMonitoring(Monitoring):
             )
             meaning = f"more than {ERROR_RATE:.0%} of calls time out, break off or get a 5xx"
             self.alarm("Failures", unanswered, above=ERROR_RATE, meaning=meaning)
+        # While a schedule has it off, refused calls are no fault.
+        if service.uses_component and not service.turns_off:
+            waking = PROVISIONING_SECONDS + service.download_timeout + service.startup_timeout
+            meaning = "calls keep finding no instance, so the endpoint cannot wake"
+            refused = of_variant(NO_CAPACITY, "Sum")
+            self.alarm("Asleep", refused, above=0, minutes=waking // 60, meaning=meaning)
         self.dashboard_name = self.dashboard(_graphs(workload.name, service))
 
 
+def _dimensions(name: str, service: SageMakerService) -> dict[str, str]:
+    if service.uses_component:
+        return {"InferenceComponentName": name}
+    return {"EndpointName": name, "VariantName": VARIANT}
+
+
 def _graphs(name: str, service: SageMakerService) -> dict[str, list[cloudwatch.Metric]]:
-    of_variant = partial(metric, EndpointName=name, VariantName=VARIANT)
+    of_variant = partial(metric, **_dimensions(name, service))
     used = ["CPUUtilization", "MemoryUtilization"]
     if catalog.instance(service.instance_type).gpus:
         used += ["GPUUtilization", "GPUMemoryUtilization"]
@@ -96,10 +108,14 @@ def _graphs(name: str, service: SageMakerService) -> dict[str, list[cloudwatch.M
     )
     errors = ["Invocation4XXErrors", "Invocation5XXErrors"]
     errors += _LOST_CALLS if service.mode == "async" else ["InvocationModelErrors"]
+    usage = "/aws/sagemaker/Endpoints"
+    if service.uses_component:
+        usage, used = "/aws/sagemaker/InferenceComponents", [f"{each}Normalized" for each in used]
+        errors.append(NO_CAPACITY)
     return load | {
         "Errors": [of_variant(NAMESPACE, each, "Sum") for each in errors],
         "Latency, microseconds": [
             of_variant(NAMESPACE, "ModelLatency", statistic) for statistic in ("Average", "Maximum")
         ],
-        "Use, %": [of_variant("/aws/sagemaker/Endpoints", each, "Average") for each in used],
+        "Use, %": [of_variant(usage, each, "Average") for each in used],
     }

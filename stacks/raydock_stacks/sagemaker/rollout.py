@@ -16,10 +16,9 @@ def deployment_config(
     service: SageMakerService, alarms: Sequence[cloudwatch.IAlarm]
 ) -> CfnEndpoint.DeploymentConfigProperty:
     # A canary may be half of the fleet at most.
+    fleet = service.fewest_instances if service.keep_instance_count else service.instances.min
     canary = (
-        CfnEndpoint.CapacitySizeProperty(type="INSTANCE_COUNT", value=1)
-        if service.instances.min >= 2
-        else None
+        CfnEndpoint.CapacitySizeProperty(type="INSTANCE_COUNT", value=1) if fleet >= 2 else None
     )
     # The whole update may take twice what it should.
     step = PROVISIONING_SECONDS + service.download_timeout + service.startup_timeout

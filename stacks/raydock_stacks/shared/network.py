@@ -31,15 +31,16 @@ class Network:
         self._stack = NetworkStack(scope, environment) if needed else None
 
     def placement(
-        self, scope: Construct, instance_type: str | None, *, private: bool = False
+        self, scope: Construct, instance_type: str | None, *fallbacks: str, private: bool = False
     ) -> NetworkPlacement:
-        """The subnets whose zones offer a type; with None, all. Private ones are behind a NAT."""
+        """The subnets whose zones offer any type; with None, all. Private ones are behind a NAT."""
         given = self._environment.vpc
         vpc_id, subnet_ids = (given.id, given.subnets) if given else ("", ())
         if self._stack:
             Stack.of(scope).add_stack_dependency(self._stack)
             tier = self._stack.private_subnets if private else self._stack.public_subnets
-            zones = self._environment.network_zones(instance_type)
+            offered = map(self._environment.network_zones, (instance_type, *fallbacks))
+            zones = sorted({zone for each in offered for zone in each})
             vpc_id, subnet_ids = self._stack.vpc.ref, tuple(tier[zone].ref for zone in zones)
         return _imported(Construct(scope, f"Placement {instance_type}"), vpc_id, subnet_ids)
 

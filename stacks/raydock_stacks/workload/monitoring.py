@@ -8,6 +8,7 @@ from aws_cdk import aws_cloudwatch_actions as actions
 from aws_cdk import aws_sns as sns
 from constructs import Construct
 
+from raydock_stacks.findings import NIST, accept
 from raydock_stacks.workload.service import Workload
 
 MINUTE = Duration.minutes(1)
@@ -15,7 +16,7 @@ DASHBOARD_WIDTH = 24
 GRAPH_WIDTH = 8
 
 
-def metric(namespace: str, name: str, statistic: str, **dimensions: str) -> cloudwatch.Metric:
+def metric(namespace: str, name: str, statistic: str, /, **dimensions: str) -> cloudwatch.Metric:
     return cloudwatch.Metric(
         namespace=namespace,
         metric_name=name,
@@ -43,6 +44,7 @@ class Monitoring(Construct):
         minutes: int = 2,
         within: int = 5,
         name: str | None = None,
+        unless: cloudwatch.Alarm | None = None,
     ) -> None:
         """Alarms once `watched` has been high in `minutes` of the last `within`, or for longer."""
         alarm = cloudwatch.Alarm(
@@ -57,9 +59,16 @@ class Monitoring(Construct):
             datapoints_to_alarm=minutes,
             treat_missing_data=cloudwatch.TreatMissingData.NOT_BREACHING,
         )
-        self._report(alarm)
+        self._report(alarm, meaning, unless)
 
-    def absence_alarm(self, id: str, watched: cloudwatch.IMetric, *, meaning: str) -> Construct:
+    def absence_alarm(
+        self,
+        id: str,
+        watched: cloudwatch.IMetric,
+        *,
+        meaning: str,
+        unless: cloudwatch.Alarm | None = None,
+    ) -> Construct:
         """Alarms once `watched` has been zero, or missing, for five minutes."""
         alarm = cloudwatch.Alarm(
             self,
@@ -71,10 +80,23 @@ class Monitoring(Construct):
             evaluation_periods=5,
             treat_missing_data=cloudwatch.TreatMissingData.BREACHING,
         )
-        self._report(alarm)
+        self._report(alarm, meaning, unless)
         return alarm
 
-    def _report(self, alarm: cloudwatch.Alarm) -> None:
+    def _report(
+        self, alarm: cloudwatch.AlarmBase, meaning: str, unless: cloudwatch.Alarm | None
+    ) -> None:
+        """While `unless` is in alarm, nobody is told."""
+        if unless:
+            for silent in (alarm, unless):
+                accept(silent, "CloudWatchAlarmAction", "A composite alarm reports it.", pack=NIST)
+            rule = f'ALARM("{alarm.alarm_name}") AND NOT ALARM("{unless.alarm_name}")'
+            alarm = cloudwatch.CompositeAlarm(
+                self,
+                f"{alarm.node.id}Unless{unless.node.id}",
+                alarm_description=f"{self._workload.name}: {meaning}",
+                alarm_rule=cloudwatch.AlarmRule.from_string(rule),
+            )
         if self._topic:
             alarm.add_alarm_action(actions.SnsAction(self._topic))
         # By name, since moto cannot give an alarm's ARN and would refuse the whole stack.

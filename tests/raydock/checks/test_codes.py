@@ -145,6 +145,9 @@ EDITS = {
     "placeholder-in-variable": service("env: {A: '{{resolve:ssm:a}}'}"),
     "secret-in-env": service("env: {HF_TOKEN: a}"),
     "variables-too-large": service(f"env: {{A: {'a' * 2000}}}"),
+    "scales-to-zero": service("instances: {min: 0, max: 1}"),
+    "spot-may-stop": host("spot: true\n    instances: 2"),
+    "unlike-types": service("fallback_types: [ml.m5d.xlarge]\nweights: {a: 's3://models/a/'}"),
     "no-callers": host(DOMAIN),
     "unprotected-public": host("public: true"),
     "certificate-elsewhere": host(
@@ -222,6 +225,26 @@ def requirements_at_boot(root):
     return [str(note.code) for note in notes]
 
 
+def beside_its_note(environment, note):
+    def step(root):
+        (root / "environments/dev.yaml").write_text(environment)
+        return [code for code in reported() if code != note]
+
+    return step
+
+
+def scheduled(*entries):
+    listed = [
+        {"cron": f"0 {h} * * *", "timezone": "Europe/Paris", "instances": n} for h, n in entries
+    ]
+    return beside_its_note(service_with(f"schedule: {json.dumps(listed)}"), "schedule")
+
+
+def schedule(root):
+    scheduled((8, 2), (20, 1))(root)
+    return sorted(set(reported()))
+
+
 def missing_ca_bundle(root):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("RAYDOCK_CA_BUNDLE", "absent.pem")
@@ -239,6 +262,14 @@ STEPS = {
     "ambiguous-package-uri": ambiguous_package_uri,
     "package-copied-once": package_copied_once,
     "requirements-at-boot": requirements_at_boot,
+    "zero-in-region": beside_its_note(
+        service_with("instances: {min: 0, max: 1}").replace("us-west-2", "eu-west-3"),
+        "scales-to-zero",
+    ),
+    "schedule": schedule,
+    "schedule-never-returns": scheduled((8, 2)),
+    "schedule-clash": scheduled((8, 2), (8, 1)),
+    "schedule-skips-a-day": scheduled((2, 2), (8, 1)),
     "missing-ca-bundle": missing_ca_bundle,
 }
 

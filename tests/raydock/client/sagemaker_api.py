@@ -35,6 +35,11 @@ class Handler(BaseHTTPRequestHandler):
             self.reply(403, b"{}", {"x-amzn-ErrorType": "MissingAuthenticationToken"})
         elif self.server.refusals:
             self.reply(503, b"{}", {"x-amzn-ErrorType": self.server.refusals.pop(0)})
+        elif self.headers["X-Amzn-SageMaker-Inference-Component"] != self.server.component:
+            self.invalid("Inference Component Name header is required, or not allowed")
+        elif self.server.asleep_for:
+            self.server.asleep_for -= 1
+            self.invalid("Inference Component has no capacity to process this request.")
         elif operation == "async-invocations":
             self.queue()
         else:
@@ -45,6 +50,10 @@ class Handler(BaseHTTPRequestHandler):
                     self.reply(200, answer.read(), {"Content-Type": answer.headers["Content-Type"]})
                 else:
                     self.stream(answer)
+
+    def invalid(self, message):
+        body = json.dumps({"Message": message}).encode()
+        self.reply(400, body, {"x-amzn-ErrorType": "ValidationError"})
 
     def container(self, body):
         headers = {
@@ -105,11 +114,12 @@ class Handler(BaseHTTPRequestHandler):
 
 
 @contextmanager
-def sagemaker_api(container_url, s3):
-    client = httpx.Client(base_url=container_url, timeout=60, trust_env=False)
+def sagemaker_api(container_url, s3, transport=None):
+    client = httpx.Client(base_url=container_url, timeout=60, trust_env=False, transport=transport)
     with client, ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         server.client, server.s3, server.calls = client, s3, []
         server.refusals, server.answers_async = [], True
+        server.component, server.asleep_for = None, 0
         server.url = f"http://127.0.0.1:{server.server_port}"
         threading.Thread(target=server.serve_forever, daemon=True).start()
         yield server

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from raydock.environment import Ec2Service, EnvironmentFile, Job, SageMakerService, Vpc
 from raydock.environment.domain import Domain
+from raydock.environment.schedule import Change
 from raydock.environment.weights import Weights
 
 PAGE = Path(__file__).parents[3] / "docs/environment.md"
@@ -19,6 +20,7 @@ TABLES = {
     "sagemaker": {key: field for key, field in _ENDPOINT.items() if key not in _HOSTS},
     "ec2": {key: field for key, field in _HOSTS.items() if key not in _ENDPOINT},
     "domain": Domain.model_fields,
+    "schedule": Change.model_fields,
     "weights": Weights.model_fields,
     "job": Job.model_fields,
 }

@@ -29,7 +29,7 @@ def test_instances_is_a_number_or_a_range(given, bounds):
 @pytest.mark.parametrize(
     ("service", "expected"),
     [
-        (endpoint(instances={"min": 0, "max": 2}), "only `mode: async` scales to zero"),
+        (endpoint(spot=True), "Extra inputs"),
         (hosts(instances={"min": 0, "max": 2}), "no request could wake"),
         (hosts(instances={"min": 3, "max": 2}), "min (3) is above max (2)"),
         (hosts(instances=True), "neither a count"),

@@ -56,7 +56,10 @@ def test_every_service_has_a_dashboard_and_alarms_on_the_foundations_topic(assem
     [(topic_id, _)] = foundation.resources("SNS::Topic")
     for name in assembly.environment.services:
         stack = assembly[name]
-        alarms = [a for id, a in stack.resources("CloudWatch::Alarm") if "Monitoring" in id]
+        alarms = [(id, a) for id, a in stack.resources("CloudWatch::Alarm") if "Monitoring" in id]
+        composites = [alarm for _, alarm in stack.resources("CloudWatch::CompositeAlarm")]
+        rules = "".join(text(alarm["Properties"]["AlarmRule"]) for alarm in composites)
+        alarms = [a for id, a in alarms if id not in rules] + composites
         assert len(alarms) >= 2
         assert all(topic_id in text(*alarm["Properties"]["AlarmActions"]) for alarm in alarms)
         board = stack.properties("CloudWatch::Dashboard")

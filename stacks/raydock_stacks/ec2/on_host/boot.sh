@@ -69,13 +69,14 @@ trap report_failure EXIT
 # First, so that it also covers a step below that hangs.
 step="starting the watchdog"
 systemctl enable --now /opt/raydock/raydock-watchdog.service 2>errors
+if [[ -v RECLAIM_SECONDS ]]; then systemctl enable --now "$PWD/raydock-reclaim.service" 2>errors; fi
 
 step="starting Docker"
 command -v docker >/dev/null || retry dnf install --assumeyes docker
 systemctl enable --now docker 2>errors
 
 step="looking for the GPU's driver"
-if ((GPUS)); then retry nvidia-smi --list-gpus; fi
+if ((USE_GPUS)); then retry nvidia-smi --list-gpus; fi
 
 step="pulling $IMAGE"
 retry pull_image

@@ -5,8 +5,11 @@ set -euo pipefail
 source /opt/raydock/settings.sh
 
 run() {
+  # A group may have several types. Ray's object store asks for 30% of the memory.
+  local memory_kib
+  read -r _ memory_kib _ </proc/meminfo
   local options=(
-    --rm --name raydock --publish "$PORT:$PORT" --shm-size "$SHARED_MEMORY"
+    --rm --name raydock --publish "$PORT:$PORT" --shm-size $((memory_kib * 1024 / 3))
     --volume "/opt/raydock/model:$MODEL_DIR:ro"
     --log-driver awslogs --log-opt mode=non-blocking --log-opt "awslogs-region=$REGION"
     --log-opt "awslogs-group=$LOG_GROUP" --log-opt "awslogs-stream=$INSTANCE/container"
@@ -20,7 +23,7 @@ run() {
   for variable in "${VARIABLES[@]}"; do
     options+=(--env "$variable")
   done
-  if ((GPUS)); then
+  if ((USE_GPUS)); then
     # systemd takes away, at a daemon reload, each device that the container was not given by name.
     nvidia-smi --list-gpus
     nvidia-modprobe --unified-memory --create-nvidia-device-file=0 || true

@@ -184,3 +184,12 @@ def test_a_quantization_that_needs_a_plugin_is_warned_of(place):
     config = QWEN_7B | {"quantization_config": {"quant_method": "bitsandbytes"}}
     place("m", own=files(config, 1, "m/"))
     assert said().startswith("warning not-sized: chat: bitsandbytes is not built into")
+
+
+@pytest.mark.parametrize("prefix", ["", "ml."])
+def test_a_model_is_sized_on_each_fallback_type(place, prefix):
+    entry = {"fallback_types": [f"{prefix}g4dn.xlarge"]}
+    place("org/qwen", f"{prefix}g6.xlarge", "llm", entry, max_model_len=4096, dtype="float16")
+    said_of = {finding["code"]: finding["message"] for finding in found()}
+    assert "g6.xlarge" in said_of["model-fits"]
+    assert "g4dn.xlarge" in said_of["model-too-large"]
