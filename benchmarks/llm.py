@@ -2,7 +2,9 @@
 
 import asyncio
 import json
+import os
 import signal
+import sys
 import tempfile
 import time
 from collections.abc import Iterator
@@ -84,7 +86,7 @@ def turn(server: Runtime, count: int, tokens: int) -> Turn:
 
 def compare(kwargs: dict[str, Any], count: int, tokens: int) -> dict[str, list[Turn]]:
     kwargs = {"max_model_len": 1024, **kwargs}
-    variables = {"PYTHONPATH": f"{APPS}:{Path.cwd() / 'runtime'}"}
+    variables = {"PYTHONPATH": os.pathsep.join([str(APPS), *sys.path])}
     with tempfile.TemporaryDirectory() as scratch, ExitStack() as stack:
         package = Path(scratch)
         (package / "llm.yaml").write_text(

@@ -13,6 +13,7 @@ STANDINS = {
     "RAYDOCK_INSTALLER_BASE": "localhost/standin-installer",
     "RAYDOCK_CPU_BASE": "localhost/standin-base",
     "RAYDOCK_CUDA_BASE": "localhost/standin-base",
+    "RAYDOCK_LLM_BASE": "localhost/standin-base",
 }
 
 
