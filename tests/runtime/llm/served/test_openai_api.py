@@ -21,7 +21,7 @@ CITY = {
     "required": ["city"],
     "additionalProperties": False,
 }
-TOOL = {"type": "function", "function": {"name": "weather", "parameters": CITY}}
+TOOL = {"type": "function", "function": {"name": "weather", "parameters": CITY, "strict": True}}
 
 
 @pytest.fixture(scope="module")
@@ -84,7 +84,9 @@ def test_a_streamed_chat_with_its_usage(on_both):
         *chunks, last = ask(
             client, SMALL_MODEL, stream=True, stream_options={"include_usage": True}
         )
-        return "".join(c.choices[0].delta.content for c in chunks), last.usage.completion_tokens
+        return "".join(
+            c.choices[0].delta.content or "" for c in chunks
+        ), last.usage.completion_tokens
 
     text, tokens = on_both(call)
     assert ("Paris" in text, tokens) == (True, 8)

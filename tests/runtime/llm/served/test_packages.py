@@ -35,7 +35,7 @@ class TestOneLineInSageMakerMode:
         chunks = ask(sdk(runtime), model, stream=True)
 
         assert "Paris" in whole
-        assert "".join(chunk.choices[0].delta.content for chunk in chunks) == whole
+        assert "".join(chunk.choices[0].delta.content or "" for chunk in chunks) == whole
 
     @pytest.mark.parametrize("model", [{}, {"model": ""}, {"model": SMALL_MODEL}])
     def test_invocations_takes_a_chat_or_a_prompt(self, runtime, model):
