@@ -9,7 +9,7 @@ import typer
 
 from raydock_runtime.findings import Finding, RaydockError
 
-_COLOURS = {"error": "red", "warning": "yellow", "note": "blue"}
+COLOURS = {"error": "red", "warning": "yellow", "note": "blue"}
 
 
 def check(
@@ -39,12 +39,12 @@ def check(
     counts = Counter(finding.severity for finding in findings)
     passed = not (counts["error"] or (strict and counts["warning"]))
     if as_json:
-        rows = [_row(finding) for finding in findings]
+        rows = [finding_row(finding) for finding in findings]
         typer.echo(json.dumps({"version": 1, "ok": passed, "findings": rows}))
     else:
         for finding in findings:
             label = f"{finding.severity}:"
-            styled = typer.style(label, fg=_COLOURS[finding.severity], bold=True)
+            styled = typer.style(label, fg=COLOURS[finding.severity], bold=True)
             typer.echo(str(finding).replace(label, styled, 1))
         totals = [f"{counts[s]} {s}{'s' * (counts[s] > 1)}" for s in sorted(counts)]
         typer.echo(f"{subject}: {', '.join(totals) or 'nothing found'}")
@@ -72,7 +72,7 @@ def from_here(finding: Finding) -> Finding:
     return finding
 
 
-def _row(finding: Finding) -> dict[str, object]:
+def finding_row(finding: Finding) -> dict[str, object]:
     return {
         "severity": finding.severity,
         "code": str(finding.code),

@@ -6,7 +6,20 @@ from typing import Annotated
 
 import typer
 
-from raydock.cli import batch, check, init, invoke, load, package, policy, rehearse, serve, status
+from raydock.cli import (
+    batch,
+    check,
+    cost,
+    init,
+    invoke,
+    load,
+    package,
+    policy,
+    preflight,
+    rehearse,
+    serve,
+    status,
+)
 from raydock_runtime import __version__
 from raydock_runtime.findings import RaydockError
 
@@ -23,6 +36,8 @@ app.command()(check.check)
 app.command()(serve.serve)
 app.command()(rehearse.rehearse)
 app.command()(package.package)
+app.command()(cost.cost)
+app.command()(preflight.preflight)
 app.command()(invoke.invoke)
 app.command()(load.load)
 app.command()(status.status)

@@ -14,6 +14,9 @@ from raydock.environment.fields import (
     Variables,
 )
 
+# In MiB/s. gp3's default of 125 would add minutes of paid GPU time to every start.
+DISK_THROUGHPUT = 500
+
 
 class Job(Section):
     """A batch job, run by AWS Batch."""

@@ -131,5 +131,20 @@ class Code(Enum):
     OCI_MANIFEST = "podman would build an image that SageMaker refuses."
     NEEDS_DOCKER = "The package names `/opt/ml/model`, which exists only in a container."
 
+    # The account, as `raydock preflight` finds it
+    NO_ANSWER = "Preflight's call was denied, throttled or not answered, so the result is unknown."
+    NOT_SIGNED_IN = "There are no working AWS credentials for the environment's account."
+    NOT_BOOTSTRAPPED = "The account and region lack the CDK's bootstrap, or have an old one."
+    STACK_NOT_READY = "A deployed stack or endpoint is busy, stuck or failed."
+    NEEDS_TWO_STEPS = "The endpoint cannot take this change in one deploy."
+    NAME_TAKEN = "An endpoint, log group or DNS record that the deploy makes exists already."
+    QUOTA_TOO_LOW = "A quota, less what others use, is below what a deploy, update or run needs."
+    NOT_IN_ACCOUNT = "The environment names something that the account and region do not have."
+    UNUSABLE_RESOURCE = "A key, secret, certificate, zone or bucket exists, but cannot be used."
+    POLICY_LACKS = "The policy of your own key or role does not admit a service that needs it."
+    SUBNET_UNFIT = "A subnet has the wrong zone or routes, or too few free addresses."
+    NO_CONTAINER_ENGINE = "An image must be built, and Docker or podman is not running."
+    MODEL_GATED = "The Hub gives the model only to an account that has accepted its terms."
+
     def __str__(self) -> str:
         return self.name.lower().replace("_", "-")

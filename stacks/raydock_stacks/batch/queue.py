@@ -10,6 +10,7 @@ from constructs import Construct
 
 from raydock import catalog
 from raydock.environment import Environment, Job
+from raydock.environment.jobs import DISK_THROUGHPUT
 from raydock_stacks.findings import accept
 from raydock_stacks.shared.network import NetworkPlacement
 from raydock_stacks.workload.encryption import environment_key, grant_key
@@ -93,13 +94,12 @@ class JobQueue(Construct):
         ).job_queue_arn
 
     def _launch_template(self, disk_gb: int, key: kms.IKey | None) -> ec2.LaunchTemplate:
-        # gp3's default of 125 MiB/s would add minutes of paid GPU time to every start.
         disk = ec2.BlockDeviceVolume.ebs(
             disk_gb,
             encrypted=True,
             kms_key=key,
             volume_type=ec2.EbsDeviceVolumeType.GP3,
-            throughput=500,
+            throughput=DISK_THROUGHPUT,
         )
         return ec2.LaunchTemplate(
             self,

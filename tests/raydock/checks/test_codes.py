@@ -280,10 +280,18 @@ def test_a_mistake_keeps_its_code(project, code):
     assert (STEPS[code](root) if code in STEPS else reported()) == [code]
 
 
+# Their examples are in tests/raydock/preflight.
+OF_PREFLIGHT = [
+    *("no-answer", "not-signed-in", "not-bootstrapped", "stack-not-ready", "needs-two-steps"),
+    *("name-taken", "quota-too-low", "not-in-account", "unusable-resource", "policy-lacks"),
+    *("subnet-unfit", "no-container-engine", "model-gated"),
+]
+
+
 def test_the_codes_are_those_of_the_examples():
     # These come from synthesis and from `raydock serve`.
     later = ["oci-manifest", "unreachable-base", "needs-docker"]
-    assert sorted(map(str, Code)) == sorted([*EDITS, *STEPS, *later])
+    assert sorted(map(str, Code)) == sorted([*EDITS, *STEPS, *OF_PREFLIGHT, *later])
 
 
 def test_the_docs_list_every_code():
@@ -298,6 +306,7 @@ def test_no_finding_of_a_check_or_of_synthesis_is_made_without_a_code():
         "raydock/build/*.py",
         "raydock/bundle/*.py",
         "raydock/catalog/*.py",
+        "raydock/preflight/**/*.py",
         "stacks/**/*.py",
         "runtime/raydock_runtime/documents/*.py",
         "runtime/raydock_runtime/package/**/*.py",

@@ -1,0 +1,45 @@
+"""Clients for commands that ask many small questions, and go on when one has no answer."""
+
+from typing import Any
+
+from botocore.config import Config
+from botocore.exceptions import ClientError
+
+# The Price List and Service Quotas allow a few calls a second, and this mode waits for them.
+_CONFIG = Config(
+    connect_timeout=5, read_timeout=30, retries={"mode": "standard", "total_max_attempts": 5}
+)
+
+
+class Clients:
+    """One client for each service and region of a boto3 session."""
+
+    def __init__(self, session: Any) -> None:
+        self._session = session
+        self._made: dict[tuple[str, str], Any] = {}
+
+    def __call__(self, service: str, region: str | None = None) -> Any:
+        key = service, region or self._session.region_name
+        if key not in self._made:
+            self._made[key] = self._session.client(*key, config=_CONFIG)
+        return self._made[key]
+
+
+def error_code(error: Exception) -> str:
+    """AWS's name for a refusal. Empty where AWS did not answer."""
+    return error.response.get("Error", {}).get("Code", "") if isinstance(error, ClientError) else ""
+
+
+def was_denied(error: Exception) -> bool:
+    return any(word in error_code(error) for word in ("Denied", "Unauthorized", "Forbidden", "403"))
+
+
+def failure(error: Exception, action: str) -> tuple[str, str]:
+    """Why a call to the IAM `action` failed, and the remedy."""
+    code = error_code(error)
+    if was_denied(error):
+        return f"{action} was denied", f"Allow {action} for these credentials."
+    if any(word in code for word in ("Throttl", "TooManyRequests", "RequestLimit", "SlowDown")):
+        return f"{action} was throttled", "Try again in a minute."
+    remedy = "Try again." if code else "Check the network and its proxy."
+    return f"{action} failed: {error}", remedy

@@ -1,0 +1,1 @@
+"""An environment's monthly bill: what it uses, times AWS's prices."""

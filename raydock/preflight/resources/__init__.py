@@ -1,0 +1,1 @@
+"""What an environment file names, and Raydock does not make."""

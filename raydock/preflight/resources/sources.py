@@ -1,0 +1,77 @@
+"""What an instance fetches from the account as it starts: its AMI, image, package and weights."""
+
+from raydock.environment import Job, SageMakerService
+from raydock.preflight.inquiry import Inquiry, Place, filters
+from raydock.s3_uri import bucket_and_key
+from raydock_runtime.codes import Code
+
+
+def check_sources(inquiry: Inquiry) -> None:
+    for place, entry in inquiry.entries():
+        sagemaker = isinstance(entry, SageMakerService)
+        if entry.image:
+            _check_image(inquiry, (*place, "image"), entry.image, sagemaker=sagemaker)
+        if ami := getattr(entry, "ami", None):
+            _check_ami(inquiry, (*place, "ami"), ami)
+        if isinstance(entry, Job):
+            continue
+        if entry.package_is_remote:
+            # Beside weights, a build copies the package, from any region.
+            by_sagemaker = sagemaker and not entry.weights
+            _check_objects(inquiry, (*place, "package"), entry.package, same_region=by_sagemaker)
+        for key, weights in entry.weights.items():
+            if not weights.on_hub:
+                _check_objects(inquiry, (*place, "weights", key), weights.source)
+
+
+def _check_image(inquiry: Inquiry, at: Place, uri: str, *, sagemaker: bool) -> None:
+    registry, _, reference = uri.partition("/")
+    account, _, _, region, *_ = registry.split(".")
+    tagged, _, digest = reference.partition("@")
+    repository, _, tag = tagged.partition(":")
+    with inquiry.about(f"the image {reference}", at, verdict="exists"):
+        # Unlike DescribeImages, this call is open to whoever may pull, as from AWS's registries.
+        reply = inquiry.ask(
+            "ecr",
+            "batch_get_image",
+            region=region,
+            absent="RepositoryNotFound",
+            registryId=account,
+            repositoryName=repository,
+            imageIds=[{"imageDigest": digest} if digest else {"imageTag": tag or "latest"}],
+        )
+        if not (reply and reply["images"]):
+            remedy = "Push it, or remove `image` to have one built."
+            inquiry.report(Code.NOT_IN_ACCOUNT, at, f"there is no image {uri}", remedy)
+        elif sagemaker and ".oci." in reply["images"][0].get("imageManifestMediaType", ""):
+            message = "the image has an OCI manifest, which SageMaker refuses"
+            remedy = "Build it with `--provenance=false --output type=docker,oci-mediatypes=false`."
+            inquiry.report(Code.OCI_MANIFEST, at, message, remedy)
+
+
+def _check_ami(inquiry: Inquiry, at: Place, ami: str) -> None:
+    with inquiry.about(ami, at, verdict="exists"):
+        only = filters(image_id=[ami], state=["available"], architecture=["x86_64"])
+        if not inquiry.ask("ec2", "describe_images", IncludeDeprecated=True, **only)["Images"]:
+            message = f"{inquiry.environment.region} has no x86-64 AMI {ami} for this account"
+            remedy = "An AMI has another ID in each region. Correct it, or remove `ami`."
+            inquiry.report(Code.NOT_IN_ACCOUNT, at, message, remedy)
+
+
+def _check_objects(inquiry: Inquiry, at: Place, uri: str, *, same_region: bool = False) -> None:
+    bucket, key = bucket_and_key(uri)
+    with inquiry.about(uri, at, verdict="exists"):
+        reply = inquiry.ask(
+            "s3", "list_objects_v2", Bucket=bucket, Prefix=key, MaxKeys=2, absent="NoSuchBucket"
+        )
+        keys = {each["Key"] for each in (reply or {}).get("Contents", ())}
+        # S3's console makes an empty object for a folder.
+        if not (keys - {key} if key.endswith("/") or not key else key in keys):
+            message = f"there is nothing at {uri}" if reply else f"there is no bucket {bucket}"
+            inquiry.report(Code.NOT_IN_ACCOUNT, at, message, "Upload it, or correct the URI.")
+            return
+        ours = inquiry.environment.region
+        its = reply["ResponseMetadata"].get("HTTPHeaders", {}).get("x-amz-bucket-region", ours)
+        if same_region and its != ours:
+            message = f"{bucket} is in {its}, and SageMaker reads a package from {ours} alone"
+            inquiry.report(Code.UNUSABLE_RESOURCE, at, message, f"Copy it to a bucket in {ours}.")
