@@ -3,7 +3,6 @@
 import logging
 import sys
 
-from moto.batch import models as batch
 from moto.sagemaker.models import FakeEndpoint, FakeEndpointConfig
 from moto.server import ThreadedMotoServer
 
@@ -11,9 +10,6 @@ if __name__ == "__main__":
     # moto's list of SageMaker's types predates g5, and it ignores a template's EndpointName.
     FakeEndpoint.cloudformation_name_type = lambda: "EndpointName"
     FakeEndpointConfig.validate_instance_type = lambda *_: None
-    # It knows no service-linked role for Batch, so it is made to pass over Batch's resources.
-    for model in (batch.ComputeEnvironment, batch.JobQueue, batch.JobDefinition):
-        model.cloudformation_type = lambda: ""
     logging.getLogger("werkzeug").setLevel(logging.ERROR)
     server = ThreadedMotoServer("127.0.0.1", port=0, verbose=False)
     server.start()

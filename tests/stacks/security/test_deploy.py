@@ -55,6 +55,8 @@ def project(tmp_path, mock_account):
     # moto cannot answer a custom resource, as the copy of images and staging from the Hub need.
     keys["images"], public["weights"] = [], {"model": "s3://models/sentiment/"}
     del keys["services"]["isolated"]["weights"]
+    # It knows no service-linked role for Batch, and so refuses a job's stack.
+    del keys["jobs"]
     (root / "environments/secure.yaml").write_text(yaml.safe_dump(keys))
     return root
 
@@ -79,7 +81,7 @@ def test_the_example_is_deployed_under_the_printed_policies_and_destroyed(
     role = iam.create_role(RoleName="queued", Path="/models/", AssumeRolePolicyDocument=trust)
     iam.put_role_policy(RoleName="queued", PolicyName="raydock", PolicyDocument=policy)
     cdk(project, "--app=cdk.out", *DEPLOY, "--all")
-    assert set(account.stacks()) == {"foundation", *environment.services, *environment.jobs}
+    assert set(account.stacks()) == {"foundation", *environment.services}
 
     def described(name):
         served = sagemaker.describe_endpoint(EndpointName=environment.stack_name(name))
