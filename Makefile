@@ -8,7 +8,7 @@ unexport PYTHONDONTWRITEBYTECODE
 export CDK_DISABLE_CLI_TELEMETRY := true
 
 .PHONY: setup demo lint references tools
-.PHONY: test test-quick test-runtime test-conformance test-security test-project test-images test-vllm
+.PHONY: test test-quick test-runtime test-conformance test-security test-project test-images test-pip test-vllm
 .PHONY: bench bench-faults bench-keys bench-reload bench-llm bench-batch bench-checks bench-desk
 .PHONY: lock lock-images lock-llm
 
@@ -22,7 +22,7 @@ test: lint .venv-sdk/installed
 
 # Merely collecting the tests of the stacks would start Node.
 test-quick: lint
-	$(BIN)/pytest -m "not slow and not images and not vllm and not stock and not security and not project" \
+	$(BIN)/pytest -m "not slow and not images and not pip and not vllm and not stock and not security and not project" \
 	    --ignore=tests/stacks --ignore=tests/released/test_logical_ids.py
 
 # On the images' Python: make test-runtime PYTHON=python3.13 VENV=.venv-3.13
@@ -46,6 +46,9 @@ lint: setup
 
 test-images: setup
 	$(BIN)/pytest -m images tests/images
+
+test-pip: $(VENV)/installed
+	$(BIN)/pytest -m pip tests/runtime/requirements
 
 test-vllm: setup
 	tests/vllm-cpu.sh .venv-vllm

@@ -6,6 +6,9 @@ LLM_FILE = "llm.yaml"
 PACKAGE_FILE = "raydock.yaml"
 CODE_DIR = "code"
 REQUIREMENTS_FILE = "code/requirements.txt"
+PROJECT_FILE = "pyproject.toml"
+LOCK_FILE = "uv.lock"
+SYSTEM_PACKAGES_FILE = "code/packages.txt"
 
 SAGEMAKER_ARGUMENT = "serve"
 SAGEMAKER_PORT = 8080
