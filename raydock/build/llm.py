@@ -24,7 +24,7 @@ def llm_package(environment: Environment, name: str) -> Package | None:
     on_host = isinstance(service, Ec2Service)
     apps = (service.app, None) if on_host else (None, service.app)
     try:
-        if not catalog.instance(service.instance_type).gpus:
+        if not all(catalog.instance(each).gpus for each in service.instance_types):
             return None
         path = environment.package_path(service)
         version = path.stat().st_ctime_ns
@@ -40,7 +40,7 @@ def target_concurrency(environment: Environment, name: str) -> float | None:
     chosen = service.model_fields_set & {"target_concurrency", "target_requests_per_minute"}
     if chosen or (package := llm_package(environment, name)) is None:
         return service.target_concurrency
-    gpus, total = catalog.instance(service.instance_type).gpus, 0.0
+    gpus, total = min(catalog.instance(each).gpus for each in service.instance_types), 0.0
     for model in (declared.settings for declared in package.models):
         limit = model.engine_kwargs.get("max_num_seqs")
         each = _HEADROOM * limit if type(limit) is int and limit > 0 else REQUESTS_PER_REPLICA

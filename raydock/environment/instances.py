@@ -42,7 +42,9 @@ def as_range(*, least: int) -> Callable[[object], object]:
         if isinstance(value, Instances):
             return value.model_dump()
         if isinstance(value, dict):
-            return value
+            return {"min": 0} | value if value.get("max") == 0 else value
+        if value is False and not least:
+            raise ValueError("YAML reads this as false, which is not a count; write 0 for off")
         if type(value) is not int or value < least:
             raise ValueError(f"{value!r} is neither a count from {least} up nor {{min: 1, max: 4}}")
         return {"min": value, "max": value}

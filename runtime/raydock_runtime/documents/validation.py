@@ -128,7 +128,8 @@ def _unknown_keys(
         children = value.items() if isinstance(value, Mapping) else enumerate(value)
         holders = [arm for arm in _arms(annotation) if get_args(arm)]
         for key, child in children if holders else ():
-            yield from _unknown_keys(child, get_args(holders[0])[-1], (*location, key), around)
+            *_, item = (each for each in get_args(holders[0]) if each is not ...)
+            yield from _unknown_keys(child, item, (*location, key), around)
 
 
 def _is_deliberate(document: Document, unknown: _UnknownKey) -> bool:
@@ -219,6 +220,7 @@ def _expectation(detail: ErrorDetails) -> str:
         "string_type": "Give text, in quotes if it looks like a number or a boolean.",
     }
     kind = "dict_type" if detail["type"].startswith("model_") else detail["type"]
+    kind = "list_type" if kind == "tuple_type" else kind
     return plain.get(kind, f"{detail['msg'].replace('Input should', 'It should')}.")
 
 

@@ -49,6 +49,8 @@ def test_a_package_that_runs_vllm_gets_the_llm_image(environment, tmp_path, keys
     [
         (endpoint("ml.g5.xlarge"), {}, 16),
         (endpoint("ml.g5.12xlarge"), {}, 64),
+        (endpoint("ml.g5.12xlarge", fallback_types=["ml.g5.xlarge"]), {}, 16),
+        (hosts("g5.xlarge", fallback_types=["misspelt"]), {}, None),
         (hosts("g5.12xlarge"), {"tensor_parallel_size": 2, "max_num_seqs": 8}, 12),
         (endpoint("ml.g5.xlarge", target_concurrency=5), {}, 5),
         (hosts("g5.xlarge", target_requests_per_minute=60), {}, None),

@@ -7,6 +7,7 @@ from pydantic import ValidationError
 from raydock.checks import check_service
 from tests.entries import endpoint, environment_in, hosts, write_package
 from tests.raydock.terminal import raydock
+from tests.samples import service_with
 
 PAGE = (Path(__file__).parents[3] / "docs/saving.md").read_text()
 ZERO = {"min": 0, "max": 2}
@@ -108,6 +109,18 @@ def test_disks_are_sized_for_the_type_with_the_least_room(tmp_path):
     alone, mixed = environment_in(tmp_path, services=services).services.values()
     assert (alone.room().on_nvme, alone.disk_gb) == (True, 150)
     assert (mixed.room().on_nvme, mixed.disk_gb) == (False, 450)
+
+
+@pytest.mark.parametrize(
+    ("keys", "remedy"),
+    [
+        ("schedule: [{cron: 0 8 * * *, instances: 1, timzone: UTC}]", "Did you mean timezone?"),
+        ("fallback_types: ml.m5.large", "Give a list"),
+    ],
+)
+def test_a_slip_in_a_list_gets_its_remedy(project, keys, remedy):
+    project(service_with(keys))
+    assert remedy in raydock("check", "dev").text
 
 
 def test_a_type_is_named_once(tmp_path):

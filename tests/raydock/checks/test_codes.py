@@ -3,6 +3,7 @@
 import ast
 import json
 import tarfile
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -15,6 +16,7 @@ from raydock_runtime.codes import Code
 from raydock_runtime.findings import RaydockError
 from tests import models
 from tests.raydock.checks import reference
+from tests.raydock.checks.capacity_examples import BESIDE_A_NOTE
 from tests.raydock.terminal import raydock
 from tests.samples import (
     CONFIG,
@@ -225,24 +227,9 @@ def requirements_at_boot(root):
     return [str(note.code) for note in notes]
 
 
-def beside_its_note(environment, note):
-    def step(root):
-        (root / "environments/dev.yaml").write_text(environment)
-        return [code for code in reported() if code != note]
-
-    return step
-
-
-def scheduled(*entries):
-    listed = [
-        {"cron": f"0 {h} * * *", "timezone": "Europe/Paris", "instances": n} for h, n in entries
-    ]
-    return beside_its_note(service_with(f"schedule: {json.dumps(listed)}"), "schedule")
-
-
-def schedule(root):
-    scheduled((8, 2), (20, 1))(root)
-    return sorted(set(reported()))
+def beside_a_note(environment, note, root):
+    (root / "environments/dev.yaml").write_text(environment)
+    return sorted(set(reported()) - {note})
 
 
 def missing_ca_bundle(root):
@@ -262,14 +249,7 @@ STEPS = {
     "ambiguous-package-uri": ambiguous_package_uri,
     "package-copied-once": package_copied_once,
     "requirements-at-boot": requirements_at_boot,
-    "zero-in-region": beside_its_note(
-        service_with("instances: {min: 0, max: 1}").replace("us-west-2", "eu-west-3"),
-        "scales-to-zero",
-    ),
-    "schedule": schedule,
-    "schedule-never-returns": scheduled((8, 2)),
-    "schedule-clash": scheduled((8, 2), (8, 1)),
-    "schedule-skips-a-day": scheduled((2, 2), (8, 1)),
+    **{code: partial(beside_a_note, *example) for code, example in BESIDE_A_NOTE.items()},
     "missing-ca-bundle": missing_ca_bundle,
 }
 

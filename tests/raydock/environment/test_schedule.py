@@ -126,6 +126,7 @@ def test_any_text_is_read_or_refused_in_words(fields):
         ({"timezone": "US/Pacific"}, "did you mean America/Los_Angeles?"),
         ({"timezone": "EST"}, "write one such as Europe/Paris"),
         ({"timezone": "../zone.tab"}, "not a time zone's name"),
+        ({"instances": False}, "write 0 for off"),
         ({"instances": -1}, "neither a count from 0 up"),
     ],
 )
@@ -153,6 +154,8 @@ def test_a_size_holds_over_the_new_year():
 
 
 def test_hosts_may_be_off_but_not_left_to_wake():
-    assert scheduled(("0 8 * * *", 2), ("0 20 * * *", 0)).balanced
+    service = scheduled(("0 8 * * *", 2), ("0 20 * * *", {"max": 0}))
+    assert service.turns_off
+    assert service.balanced
     with pytest.raises(ValidationError, match="no request could wake"):
         scheduled(("0 20 * * *", {"min": 0, "max": 2}))
