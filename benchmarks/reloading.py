@@ -19,6 +19,12 @@ from raydock_runtime.host.machine import LOOPBACK, free_port
 
 RUNS = 3
 PACKAGES = (SCAFFOLD / "model_packages/hello", Path(__file__).parents[1] / "model_packages/tabular")
+IMPORT = """
+import time, ray.serve
+began = time.monotonic()
+import deployment
+print(time.monotonic() - began)
+"""
 
 
 def wait_for(healthy: bool, url: str) -> None:
@@ -47,6 +53,10 @@ def start(package: Path) -> float:
         return time.monotonic() - began
 
 
+def own_import(package: Path) -> float:
+    return float(subprocess.check_output([sys.executable, "-c", IMPORT], cwd=package))
+
+
 def reload(package: Path, url: str) -> float:
     began = time.monotonic()
     with (package / "deployment.py").open("a") as source:
@@ -57,14 +67,16 @@ def reload(package: Path, url: str) -> float:
 
 
 def main() -> None:
-    print(f"{'median of ' + str(RUNS):<14}{'start':>9}{'reload':>9}{'ratio':>7}")
+    print(f"{'median of ' + str(RUNS):<14}{'import':>9}{'start':>9}{'reload':>9}{'ratio':>7}")
     for source in map(Path, sys.argv[1:] or PACKAGES):
         with tempfile.TemporaryDirectory() as scratch:
             package = Path(shutil.copytree(source, Path(scratch, source.name)))
+            own = statistics.median(own_import(package) for _ in range(RUNS))
             plain = statistics.median(start(package) for _ in range(RUNS))
             with serving(package, "--reload") as url:
                 again = statistics.median(reload(package, url) for _ in range(RUNS))
-        print(f"{source.name:<14}{plain:7.1f} s{again:7.1f} s{again / plain:7.2f}", flush=True)
+        seconds = "".join(f"{each:7.1f} s" for each in (own, plain, again))
+        print(f"{source.name:<14}{seconds}{again / plain:7.2f}", flush=True)
 
 
 if __name__ == "__main__":

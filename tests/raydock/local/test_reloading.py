@@ -154,7 +154,8 @@ def test_each_edit_is_served_and_a_broken_one_is_survived(package, write, tmp_pa
         after({"common/text.py": "WORD = 'four'\n"}, answer=["four", "four", None])
         assert "ZeroDivisionError" in after(loading("1 / 0"), says="not serving")
         after(loading("print('stuck'); time.sleep(999)"), says="stuck\n")
-        after({"model/deployment.py": "print('stuck')\nwhile True: pass"}, says="stuck\n")
+        stuck = {"model/deployment.py": "import time; print('stuck'); time.sleep(999)"}
+        assert "died" not in after(stuck, says="stuck\n")
         after(loading("self.setting = 5"), answer=["four", "four", 5])
         assert "config.yaml:1" in after({"model/config.yaml": "a: ["}, says="not serving")
         configured = APPLICATION + "  deployments: [{name: Model, user_config: 6}]\n"
