@@ -25,7 +25,8 @@ def invoke(runtime, body, **options):
 
 class TestOneLineInSageMakerMode:
     @pytest.fixture(scope="class")
-    def runtime(self, tmp_path_factory):
+    @classmethod
+    def runtime(cls, tmp_path_factory):
         with engines.serving(write_llm(tmp_path_factory.mktemp("bare")), "serve") as runtime:
             yield runtime
 
