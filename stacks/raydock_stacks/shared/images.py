@@ -1,5 +1,7 @@
 """The named ECR repository, for people to pull from. No service depends on it."""
 
+from itertools import pairwise
+
 from aws_cdk import Duration, RemovalPolicy
 from aws_cdk import aws_ecr as ecr
 from aws_cdk import aws_iam as iam
@@ -58,15 +60,17 @@ class ImagesStack(EnvironmentStack):
 
         login = f"docker login --username AWS --password-stdin {self._repository.registry_uri}"
         self.output("Login", f"aws ecr get-login-password --region {self.region} | {login}")
-        for variant in published_variants(environment):
-            self._publish(variant, environment)
+        images = [self._publish(each, environment) for each in published_variants(environment)]
+        # An account may run only one build at a time, and CodeBuild refuses a second.
+        for earlier, later in pairwise(images):
+            later.node.add_dependency(earlier)
         # The construct has no setting for this, and Lambda's own group would outlive the stack.
         for child in self.node.find_all():
             if isinstance(child, CfnFunction):
                 child.logging_config = CfnFunction.LoggingConfigProperty(log_group=log_group_name)
                 accept_deploy_time_function(child)
 
-    def _publish(self, variant: Variant, environment: Environment) -> None:
+    def _publish(self, variant: Variant, environment: Environment) -> ContainerImage:
         name = variant.tag.title().replace("-", "")
         build = serving_build(variant, context_cache(self))
         image = ContainerImage(self, name, build, environment, self._log_group)
@@ -77,6 +81,7 @@ class ImagesStack(EnvironmentStack):
         # Second in line, it finds every layer already there.
         versioned.node.add_dependency(moving)
         self.output(f"Pull{name}", f"docker pull {self._repository.repository_uri}:{variant.tag}")
+        return image
 
     def _copy(self, id: str, source: str, tag: str) -> ECRDeployment:
         copy = ECRDeployment(

@@ -9,7 +9,7 @@ from raydock.local.rehearsal.assembly import text
 from tests.entries import KEY
 from tests.stacks.checkers import WILDCARDS, cfn_lint, violations
 from tests.stacks.every_kind import synthesise_with_checkers
-from tests.stacks.synthesis import permissions
+from tests.stacks.synthesis import permissions, synthesised
 from tests.stacks.workload.built_in_account import BOUNDARY, MIRROR, built_in_account
 
 # What starts to use the image, in each stack.
@@ -82,6 +82,13 @@ def test_the_build_reads_docker_hubs_secret_and_pulls_a_private_base(built):
     )
     assert [arn.rpartition("/")[2] for arn in allowed["ecr:PutImage"]] == [REPOSITORY]
     assert built.container("api").image.build_args["CPU_BASE"] == MIRROR
+
+
+def test_the_images_stack_runs_one_build_at_a_time(tmp_path):
+    variants = ["serve-ml-cpu", "serve-ml-cuda"]
+    stack = synthesised(tmp_path, build="codebuild", images=variants)["images"]
+    first, second = of_type(stack, outputs.BUILD_RESOURCE)
+    assert first in waits_for(stack, second)
 
 
 @pytest.mark.project
