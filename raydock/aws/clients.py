@@ -1,9 +1,12 @@
 """Clients for commands that ask many small questions, and go on when one has no answer."""
 
+import re
 from typing import Any
 
 from botocore.config import Config
 from botocore.exceptions import ClientError
+
+from raydock.aws.account import SIGN_IN
 
 # The Price List and Service Quotas allow a few calls a second, and this mode waits for them.
 _CONFIG = Config(
@@ -30,16 +33,16 @@ def error_code(error: Exception) -> str:
     return error.response.get("Error", {}).get("Code", "") if isinstance(error, ClientError) else ""
 
 
-def was_denied(error: Exception) -> bool:
-    return any(word in error_code(error) for word in ("Denied", "Unauthorized", "Forbidden", "403"))
-
-
 def failure(error: Exception, action: str) -> tuple[str, str]:
     """Why a call to the IAM `action` failed, and the remedy."""
     code = error_code(error)
-    if was_denied(error):
+    if re.search("Denied|Unauthorized|Forbidden|403", code):
         return f"{action} was denied", f"Allow {action} for these credentials."
-    if any(word in code for word in ("Throttl", "TooManyRequests", "RequestLimit", "SlowDown")):
+    if re.search("Throttl|TooManyRequests|RequestLimit|SlowDown", code):
         return f"{action} was throttled", "Try again in a minute."
+    # A proxy's refusal may be a whole page.
+    said = str(error).partition("\n")[0].rstrip(".")
     remedy = "Try again." if code else "Check the network and its proxy."
-    return f"{action} failed: {error}", remedy
+    if re.search("Token|Credential|SSO|Signature|UnrecognizedClient", code or type(error).__name__):
+        remedy = SIGN_IN
+    return f"{action} failed: {said}", remedy

@@ -99,7 +99,7 @@ def _cells(charge: "Charge", *, priced: bool) -> list[str]:
     cells = [usage.item, f"{_between(f'{usage.least:,.0f}', f'{usage.most:,.0f}')} {usage.unit}"]
     if not priced:
         return cells
-    each = f"at {_between(f'${price.least:g}', f'${price.most:g}')}" if price else ""
+    each = f"at {_between(_rate(price.least), _rate(price.most))}" if price else ""
     return [*cells, each, _total([charge])]
 
 
@@ -109,6 +109,11 @@ def _total(charges: Sequence["Charge"]) -> str:
     if (dollars := total(charges)) is None:
         return "unknown"
     return _dollars(dollars) + ("" if all(c.complete for c in charges) else ", plus unknown")
+
+
+def _rate(dollars: float) -> str:
+    cents, rest = (text := f"${dollars:.6f}")[:-4], text[-4:]
+    return cents + rest.rstrip("0")
 
 
 def _dollars(dollars: "Range") -> str:

@@ -4,6 +4,7 @@ import shutil
 import subprocess
 
 from raydock.build.container_engine import ContainerEngine
+from raydock.environment import Environment
 from raydock.preflight.inquiry import Inquiry
 from raydock_runtime.codes import Code
 from raydock_runtime.findings import RaydockError
@@ -11,8 +12,15 @@ from raydock_runtime.findings import RaydockError
 _SECONDS = 20
 
 
+def where_built(environment: Environment) -> str | None:
+    """The environment's `build`, or None if it has no image to build."""
+    entries = [*environment.services.values(), *environment.jobs.values()]
+    builds = environment.images or not all(entry.image for entry in entries)
+    return environment.build if builds else None
+
+
 def check_engine(inquiry: Inquiry) -> None:
-    if not inquiry.environment.images and all(entry.image for _, entry in inquiry.entries()):
+    if where_built(inquiry.environment) != "local":
         return
     engine = ContainerEngine.from_environment()
     program = engine.program
@@ -22,7 +30,7 @@ def check_engine(inquiry: Inquiry) -> None:
         inquiry.findings += error.findings
     if not shutil.which(program):
         message = f"{program} is not installed, and the deploy builds an image"
-        remedy = "Install Docker, or name another engine with CDK_DOCKER=podman."
+        remedy = "Install Docker, name another with CDK_DOCKER=podman, or set `build: codebuild`."
         inquiry.report(Code.NO_CONTAINER_ENGINE, (), message, remedy)
         return
     try:

@@ -16,10 +16,10 @@ def check_offerings(inquiry: Inquiry, subnet_zones: Collection[str]) -> None:
     if on_ec2 and not environment.vpc:
         _check_zones(inquiry)
     for place, entry in on_ec2:
+        types = (entry.instance_type,) if isinstance(entry, Job) else entry.instance_types
         zones = set(subnet_zones)
         if not environment.vpc:
-            zones = set(environment.network_zones(entry.instance_type))
-        types = (entry.instance_type,) if isinstance(entry, Job) else entry.instance_types
+            zones = {zone for name in types for zone in environment.network_zones(name)}
         # Where the zones are not known, another finding says why.
         if zones:
             with inquiry.about(f"the zones of {entry.instance_type}", (*place, "instance_type")):
@@ -47,20 +47,21 @@ def _check_types(inquiry: Inquiry, place: Place, types: Sequence[str], zones: se
             **filters(instance_type=types),
         )
     ]
-    can_start = any(offer["Location"] in zones for offer in offers)
+    served = zones & {offer["Location"] for offer in offers}
     for index, name in enumerate(types):
         offered = {offer["Location"] for offer in offers if offer["InstanceType"] == name}
-        if not (lacking := zones - offered):
-            inquiry.passes(f"{name} is offered in {_listed(zones)}")
+        # A zone that lacks one type does no harm while it has another.
+        if served == zones and zones & offered:
+            inquiry.passes(f"{name} is offered in {_listed(zones & offered)}")
             continue
         key = "subnets in" if inquiry.environment.vpc else "`zones` among"
         remedy = f"Use {key} {_listed(offered)}, or another type."
         inquiry.report(
             Code.NO_ZONE,
             (*place, "fallback_types" if index else "instance_type"),
-            f"{name} is not offered in {_listed(lacking)}",
+            f"{name} is not offered in {_listed(zones - offered)}",
             remedy if offered else "Use another type or region.",
-            "warning" if can_start else "error",
+            "warning" if served else "error",
         )
 
 

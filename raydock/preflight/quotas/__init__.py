@@ -35,7 +35,7 @@ def _check(inquiry: Inquiry, limits: Limits, quota: Quota, needs: Sequence[Need]
         blocks = others + now > limit and any(need.started for need in needs)
         fleets = ", old and new together" if any(need.held for need in needs) else ""
         wanted = f"this deploy needs {now}{fleets}" if blocks else _later(needs, later)
-        users = dict.fromkeys(need.place[1] for need in needs if need.place)
+        users = dict.fromkeys(need.place[1] for need in needs if need.place[1:])
         shared = f" for {', '.join(users)}" if len(users) > 1 else ""
         request = (
             f"aws service-quotas request-service-quota-increase --service-code {quota.service} "

@@ -41,7 +41,7 @@ class Limits:
             return len([*inquiry.pages("ec2", "describe_vpcs", "Vpcs")])
         if quota == names.ADDRESSES:
             return len(inquiry.ask("ec2", "describe_addresses")["Addresses"])
-        if quota == names.BUILDS:
+        if quota.service == "codebuild":
             # Builds end within minutes. What fails a deploy is a new account's quota of zero.
             return 0
         if not (metric := described.get("UsageMetric")):

@@ -18,7 +18,9 @@ class Quota:
 ALL_ENDPOINTS = Quota("sagemaker", "Number of instances across active endpoints", "L-7A3DF611")
 VPCS = Quota("vpc", "VPCs per Region", "L-F678F1CE")
 ADDRESSES = Quota("ec2", "EC2-VPC Elastic IPs", "L-0263D0A3")
-BUILDS = Quota("codebuild", "Concurrently running builds for Linux/Small environment", "L-9D07B6EF")
+_BUILDS = "Concurrently running builds for Linux/{} environment"
+STAGING_BUILDS = Quota("codebuild", _BUILDS.format("Small"), "L-9D07B6EF")
+IMAGE_BUILDS = Quota("codebuild", _BUILDS.format("Medium"), "L-2DC20C30")
 ENDPOINT_USAGE = " for endpoint usage"
 # These save the minutes that listing SageMaker's quotas takes.
 _ENDPOINT_CODES = {

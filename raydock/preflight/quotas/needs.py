@@ -7,8 +7,16 @@ from dataclasses import dataclass
 from raydock.environment import Environment, Job, SageMakerService, Service
 from raydock.environment.model import NETWORK
 from raydock.preflight.deployed import Running
+from raydock.preflight.engine import where_built
 from raydock.preflight.inquiry import Place
-from raydock.preflight.quotas.names import ADDRESSES, BUILDS, VPCS, Quota, draws
+from raydock.preflight.quotas.names import (
+    ADDRESSES,
+    IMAGE_BUILDS,
+    STAGING_BUILDS,
+    VPCS,
+    Quota,
+    draws,
+)
 
 
 @dataclass(frozen=True)
@@ -109,4 +117,6 @@ def _shared_needs(environment: Environment, running: Running) -> Iterator[tuple[
     for name, service in services.items():
         on_endpoint = isinstance(service, SageMakerService)
         if any(on_endpoint or entry.on_hub for entry in service.weights.values()):
-            yield BUILDS, Need(("services", name, "weights"), started=1)
+            yield STAGING_BUILDS, Need(("services", name, "weights"), started=1)
+    if where_built(environment) == "codebuild":
+        yield IMAGE_BUILDS, Need(("build",), started=1)

@@ -27,13 +27,14 @@ def check_access(inquiry: Inquiry) -> None:
             if not inquiry.ask("iam", "get_policy", PolicyArn=boundary, absent="NoSuchEntity"):
                 message, remedy = f"there is no policy {boundary}", "Name one of this account."
                 inquiry.report(Code.NOT_IN_ACCOUNT, at, message, remedy)
+    if login := environment.docker_hub_secret:
+        _check_secret(inquiry, ("docker_hub_secret",), login, own_role=False)
     for place, entry in inquiry.entries():
         for key in ("role", "instance_role"):
             if arn := getattr(entry, key, None):
                 _check_role(inquiry, (*place, key), arn)
         for at, secret in _secrets(place, entry):
-            with inquiry.about(f"the secret {secret}", at, verdict="exists"):
-                _check_secret(inquiry, at, secret, own_role=bool(entry.role))
+            _check_secret(inquiry, at, secret, own_role=bool(entry.role))
 
 
 def _check_key(inquiry: Inquiry, arn: str) -> None:
@@ -127,6 +128,11 @@ def _secrets(place: Place, entry: Service | Job) -> Iterator[tuple[Place, str]]:
 
 
 def _check_secret(inquiry: Inquiry, at: Place, name: str, *, own_role: bool) -> None:
+    with inquiry.about(f"the secret {name}", at, verdict="exists"):
+        _judge_secret(inquiry, at, name, own_role=own_role)
+
+
+def _judge_secret(inquiry: Inquiry, at: Place, name: str, *, own_role: bool) -> None:
     by_arn = name.startswith("arn:")
     region = name.split(":")[3] if by_arn else inquiry.environment.region
     secret = inquiry.ask(

@@ -122,6 +122,7 @@ def test_an_engine_must_be_installed_and_running_unless_nothing_is_built(engine,
     monkeypatch.setenv("CDK_DOCKER", "no-such-engine")
     assert found(checked(endpoint())) == ["error no-container-engine"]
     assert found(checked(endpoint(image=IMAGE))) == []
+    assert found(checked(endpoint(), build="codebuild")) == []
     assert found(checked(endpoint(image=IMAGE), images=["serve-ml-cpu"])) == [
         "error no-container-engine"
     ]

@@ -115,7 +115,8 @@ def offered(stubs, **zones):
     ("zones", "findings"),
     [
         ({"g5": "123", "g6": "12"}, []),
-        ({"g5": "1", "g6": "12"}, ["warning no-zone"]),
+        ({"g5": "1", "g6": "2"}, []),
+        ({"g5": "1", "g6": "13"}, ["warning no-zone"] * 2),
         ({"g6": "12"}, ["warning no-zone"]),
         ({"g5": "3"}, ["error no-zone"] * 2),
     ],

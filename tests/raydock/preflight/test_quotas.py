@@ -74,9 +74,11 @@ def test_a_fallback_type_and_a_job_need_nothing_until_they_run():
 def test_a_new_network_needs_a_vpc_and_staging_needs_a_build():
     service = hosts(weights={"a": f"hf://a/b@{'0' * 40}"})
     jobs = {"job": {"package": "a", "instance_type": "g6.xlarge", "nodes": 2}}
-    extras = {names.VPCS, names.ADDRESSES, names.BUILDS}
+    extras = {names.VPCS, names.ADDRESSES, names.STAGING_BUILDS}
     assert extras <= needed(running(), service, jobs=jobs).keys()
-    assert extras & needed(Running({"network": Counter()}), service).keys() == {names.BUILDS}
+    assert extras & needed(Running({"network": Counter()}), service).keys() == {
+        names.STAGING_BUILDS
+    }
     assert not extras & needed(running(), hosts(), vpc=VPC).keys()
 
 
@@ -202,3 +204,11 @@ def test_a_region_that_is_full_of_vpcs_has_no_room_for_the_network(stubs):
     stubs.reply("ec2", "describe_vpcs", {"Vpcs": [{}] * 3, "NextToken": "2"})
     stubs.reply("ec2", "describe_vpcs", {"Vpcs": [{}] * 2})
     assert "is 5, of which others use 5; this deploy needs 1" in said(checked(stubs, vpc=None))
+
+
+def test_images_that_codebuild_builds_need_a_medium_build(stubs):
+    has(stubs, 64)
+    asked = {"ServiceCode": "codebuild", "QuotaCode": names.IMAGE_BUILDS.code}
+    stubs.reply("service-quotas", "get_service_quota", {"Quota": {"Value": 0}}, asked)
+    inquiry = checked(stubs, build="codebuild")
+    assert 'Linux/Medium environment" is 0; this deploy needs 1' in said(inquiry)

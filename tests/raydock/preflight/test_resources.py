@@ -90,6 +90,8 @@ def test_every_kind_of_secret_is_described_and_none_is_read(moto):
         *("error unusable-resource", "warning policy-lacks"),
         *("error not-in-account", "error unusable-resource"),
     ]
+    login = checked(moto, build="codebuild", docker_hub_secret="absent")
+    assert found(login) == ["error not-in-account"]
     assert (len(inquiry.passed), calls) == (2, {"DescribeSecret"})
 
 

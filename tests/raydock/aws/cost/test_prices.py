@@ -110,7 +110,13 @@ def test_a_price_is_asked_for_again_only_after_a_week_or_with_refresh(stubs):
 
 
 @pytest.mark.parametrize(
-    ("refusal", "said"), [(DENIED, "Allow pricing:GetProducts"), (THROTTLED, "throttled")]
+    ("refusal", "said"),
+    [
+        (DENIED, "Allow pricing:GetProducts"),
+        (THROTTLED, "throttled"),
+        ("ExpiredTokenException", "aws sso login"),
+        ("502: <html>\n<p>Bad gateway", "<html>. Try again."),
+    ],
 )
 def test_after_one_refusal_it_stops_asking_and_keeps_an_old_price_with_its_date(
     stubs, refusal, said
@@ -151,10 +157,10 @@ def test_the_table_prints_around_an_unknown_price_and_says_that_its_totals_lack_
     assert lines[0].endswith(f"US dollars at the prices of {partly_priced}")
     assert lines[2:13] == [
         "api (real-time endpoint): $1,460.00 to $5,840.00",
-        "ml.g5.xlarge 730 to 2,920 hours at $2 $1,460.00 to $5,840.00",
+        "ml.g5.xlarge 730 to 2,920 hours at $2.00 $1,460.00 to $5,840.00",
         "",
         "box (hosts): $372.30 to $737.30, plus unknown",
-        "g5.xlarge or g6.xlarge 730 hours at $0.5 to $1 $365.00 to $730.00",
+        "g5.xlarge or g6.xlarge 730 hours at $0.50 to $1.00 $365.00 to $730.00",
         "disk, 150 GB 150 GB-months unknown",
         "public address 730 hours at $0.01 $7.30",
         "",
