@@ -5,12 +5,14 @@ import re
 from collections import defaultdict
 
 import pytest
+from cdk_nag import AwsSolutionsChecks, NIST80053R5Checks
 
 from raydock.local.rehearsal.assembly import text
 from tests.entries import endpoint, hosts
 from tests.runtime.batch.jobs import write_job
 from tests.stacks.checkers import WILDCARDS, cfn_lint, violations
-from tests.stacks.security.example import stack_names
+from tests.stacks.every_kind import synthesise_with_checkers
+from tests.stacks.security.example import example, stack_names
 from tests.stacks.synthesis import CHECKOUT, listed, synthesised
 
 PAGE = (CHECKOUT / "docs/security.md").read_text()
@@ -89,9 +91,11 @@ def test_a_plain_service_or_job_gets_only_the_rows_with_no_condition(others):
     assert plain == {grant for grant in promised(only_always=True) if grant[0] in kinds}
 
 
-def test_both_packs_and_the_cdks_validator_find_only_the_wildcards_that_are_explained(secure):
+@pytest.mark.security
+def test_both_packs_and_the_cdks_validator_find_only_the_wildcards_that_are_explained(tmp_path):
+    checked = synthesise_with_checkers(example(tmp_path), (AwsSolutionsChecks, NIST80053R5Checks))
     excepted = re.compile(rf"AwsSolutions-IAM5\[({'|'.join(WILDCARDS)})\]")
-    found = violations(secure.outdir)
+    found = violations(checked.outdir)
     assert any(excepted.fullmatch(rule) for rule, _ in found), "cdk-nag did not run"
     assert [(rule, detail) for rule, detail in found if not excepted.fullmatch(rule)] == []
 
