@@ -38,6 +38,7 @@ jobs:
         with:
           python-version: "3.13"
       - run: make test-runtime
+      - run: make test-pip
 
   synth:
     runs-on: ubuntu-latest

@@ -10,6 +10,19 @@ from packaging.utils import canonicalize_name
 
 from raydock_images.context import ImageBuild, stage_context
 from raydock_runtime import __version__
+from raydock_runtime.contract import SYSTEM_PACKAGES_FILE
+
+# What a requirement's marker sees in any of the images.
+MARKERS = {
+    "python_version": "3.13",
+    "python_full_version": "3.13.0",
+    "implementation_name": "cpython",
+    "platform_python_implementation": "CPython",
+    "os_name": "posix",
+    "sys_platform": "linux",
+    "platform_system": "Linux",
+    "platform_machine": "x86_64",
+}
 
 
 @dataclass(frozen=True)
@@ -38,6 +51,20 @@ class ImageFamily:
             target=target,
             build_args={**arguments, "VERSION": __version__, **bases},
         )
+
+    def with_package(
+        self,
+        cache: Path,
+        baked: Mapping[str, Path],
+        target: str | None = None,
+        arguments: Mapping[str, str] = {},
+    ) -> ImageBuild:
+        """Like `build`, with what these files of a package list installed on top."""
+        system = {"BASICS": "system"} if SYSTEM_PACKAGES_FILE in baked else {}
+        listed = baked.keys() - {SYSTEM_PACKAGES_FILE}
+        contents = "baked" if listed else system.get("BASICS", "shared")
+        extra = {f"package/{name}": path for name, path in baked.items()}
+        return self.build(cache, target, {**arguments, **system, "CONTENTS": contents}, extra)
 
     def libraries(self) -> dict[str, str]:
         """The version of each Python library, by its normalised name."""

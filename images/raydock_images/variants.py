@@ -40,16 +40,13 @@ def serving_build(
 ) -> ImageBuild:
     """The build of `variant`, staged under `cache`.
 
-    `baked` holds a package's code/requirements.txt and the files that it names, each under its
-    path in the package. They are installed on top of the shared image.
+    `baked` holds a package's requirements, the files that they name and its list of system
+    packages, each under its path in the package. They are installed on top of the shared image.
     """
     # The LLM image is built for CUDA alone.
     device = {"DEVICE": variant.device} if family is SERVING else {}
-    return family.build(
-        cache,
-        target="sagemaker" if variant.sagemaker else "default",
-        arguments={**device, "CONTENTS": "baked" if baked else "shared"},
-        extra={f"package/{name}": path for name, path in baked.items()},
+    return family.with_package(
+        cache, baked, "sagemaker" if variant.sagemaker else "default", device
     )
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Self
 
 from raydock import catalog
-from raydock.build.baking import plan_baking
+from raydock.build.baking import plan_baking, system_files
 from raydock.build.llm import llm_package, target_concurrency
 from raydock.bundle import bundle, package_folder
 from raydock.environment import Environment, SageMakerService, Service
@@ -17,6 +17,7 @@ from raydock_runtime import contract
 from raydock_runtime.batch.node import PACKAGE_ARCHIVE, TOKEN
 from raydock_runtime.codes import Code
 from raydock_runtime.findings import Finding, RaydockError
+from raydock_runtime.requirements.source import requirements_file, shown_name
 
 ARCHIVE_CACHE = ".raydock/archives"
 # Names the secret that lets a job's nodes join its Ray cluster.
@@ -79,10 +80,13 @@ def job_container(environment: Environment, name: str, cache: Path) -> Container
         PACKAGE_ARCHIVE: "",
         **{contract.SECRET_PREFIX + key: secret for key, secret in job.secrets.items()},
         **(cluster if job.nodes > 1 else {}),
+        **({contract.CODEARTIFACT_ARN: job.codeartifact} if job.codeartifact else {}),
         **job.env,
     }
     archive = bundle(environment.package_path(job), environment.root / ARCHIVE_CACHE)
-    return Container(archive, (), variables, job.image or LLM.build(cache))
+    with package_folder(environment.package_path(job), skim=True) as folder:
+        image = job.image or LLM.with_package(cache, system_files(folder))
+    return Container(archive, (), variables, image)
 
 
 def serving_image(
@@ -97,7 +101,8 @@ def serving_image(
     with package_folder(package) as folder:
         baking = plan_baking(folder, names)
         build = serving_build(variant, cache, baking.files, family)
-    message = f"{contract.REQUIREMENTS_FILE} is installed at each boot: {baking.obstacle}"
+        listed = shown_name(requirements_file(folder) or folder)
+    message = f"{listed} is installed at each boot: {baking.obstacle}"
     note = Finding("note", message, code=Code.REQUIREMENTS_AT_BOOT)
     return build, [note] if baking.obstacle else []
 

@@ -69,6 +69,9 @@ def unpack(archive: Path, destination: Path, *, skim: bool = False) -> None:
                 if room < 0:
                     remedy = "Free some space, or set TMPDIR to a larger disk."
                     raise _refusal(archive, f"does not fit in {destination}", remedy)
+                # Python trusts bytecode whose source has kept its size and date.
+                if "__pycache__" in Path(member.name).parts:
+                    continue
                 if sparse:
                     _write_sparse(tar, member, destination)
                 else:

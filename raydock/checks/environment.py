@@ -14,6 +14,7 @@ from raydock.checks.llm.services import served_model_findings, service_site
 from raydock.checks.llm.sources import HubReader
 from raydock.checks.network import network_problems
 from raydock.checks.package import Inspection, in_order, inspect_package
+from raydock.checks.package.ingress import invocation_findings
 from raydock.checks.platform import platform_problems
 from raydock.checks.problems import Key, Problem, located
 from raydock.checks.weights import weights_problems
@@ -116,7 +117,11 @@ class _ServiceCheck:
             message = f"app is ignored, since SageMaker serves {inspection.config_path.name} first"
             yield Problem(Code.APP_IGNORED, ("app",), message, "Remove one of them.", "warning")
         if self.service.image is None:
-            _, findings = lay_out(settings, inspection.config, proxy_port=0, ray_metrics_port=0)
+            layout, findings = lay_out(
+                settings, inspection.config, proxy_port=0, ray_metrics_port=0
+            )
+            if settings.sagemaker and inspection.post_routes is not None:
+                findings += invocation_findings(inspection.post_routes, layout)
             yield from (Problem.of(finding, Code.HTTP_SETTING, "package") for finding in findings)
 
     def _fit_problems(

@@ -47,7 +47,7 @@ def _problems(
             spec = parse_spec(document)
             # Findings name the archive, and not the scratch folder that it is unpacked in.
             document = replace(document, path=path / JOB_FILE)
-            yield from job_findings(root, document, spec)
+            yield from job_findings(root, document, spec, own_image=job.image is None)
             yield from job_model_findings(root, document, spec, job_site(environment, name), hub)
     except RaydockError as error:
         for finding in error.findings:

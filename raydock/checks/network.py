@@ -17,6 +17,7 @@ from raydock_runtime.codes import Code
 from raydock_runtime.findings import RaydockError
 from raydock_runtime.llm.settings import WEIGHTS_FOLDER
 from raydock_runtime.package import Package, read_package
+from raydock_runtime.requirements.source import shown_name
 
 MOST_SUBNETS = 16
 _KEY = ("network_isolation",)
@@ -63,9 +64,7 @@ def _isolation_problems(environment: Environment, service: SageMakerService) -> 
             message = f"{key} needs the network and credentials, which network_isolation removes"
             yield Problem(Code.NEEDS_NETWORK, (key,), message, remedy)
     if service.package_is_remote:
-        message = (
-            f"a package in S3 installs its {contract.REQUIREMENTS_FILE} at boot, if it has one"
-        )
+        message = "a package in S3 installs its requirements at boot, if it has any"
         remedy = "That fails with no network. Name a local package, whose image then holds them."
         yield Problem(Code.NEEDS_NETWORK, ("package",), message, remedy, "warning")
         return
@@ -80,12 +79,13 @@ def _isolation_problems(environment: Environment, service: SageMakerService) -> 
 
 
 def _boot_installs(service: SageMakerService, package: Package) -> Iterator[Problem]:
-    if package.requirements and service.image:
-        message = f"{contract.REQUIREMENTS_FILE} cannot be installed at boot with no network"
+    listed = shown_name(package.requirements) if package.requirements else None
+    if listed and service.image:
+        message = f"{listed} cannot be installed at boot with no network"
         remedy = "Make sure that the image holds every requirement, or remove `image`."
         yield Problem(Code.NEEDS_NETWORK, ("image",), message, remedy, "warning")
     elif obstacle := plan_baking(package.root, service.env).obstacle:
-        message = f"{contract.REQUIREMENTS_FILE} is installed at boot, with no network: {obstacle}"
+        message = f"{listed} is installed at boot, with no network: {obstacle}"
         remedy = "Change that, so that the requirements go into the image."
         yield Problem(Code.NEEDS_NETWORK, _KEY, message, remedy)
     for key in dict.fromkeys(_fetched_keys(package.config)):

@@ -102,3 +102,10 @@ TagValue = Annotated[
 Variables = dict[VariableName, Text]
 Secrets = dict[VariableName, SecretId]
 Tags = Annotated[dict[TagKey, TagValue], Field(max_length=20)]
+Repository = Annotated[
+    str,
+    matching(
+        r"arn:aws[a-z-]*:codeartifact:[a-z0-9-]+:\d{12}:repository/[a-z0-9-]+/[\w.-]+",
+        "an ARN such as arn:aws:codeartifact:us-west-2:111122223333:repository/DOMAIN/NAME",
+    ),
+]

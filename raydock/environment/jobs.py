@@ -6,6 +6,7 @@ from pydantic import Field, model_validator
 
 from raydock.environment.fields import (
     ImageUri,
+    Repository,
     RoleArn,
     S3Prefix,
     Secrets,
@@ -36,6 +37,9 @@ class Job(Section):
     write: tuple[S3Prefix, ...] = Field((), description="Other S3 prefixes that it may write.")
     env: Variables = Field({}, description="Variables for the job.")
     secrets: Secrets = Field({}, description="Variables filled from Secrets Manager.")
+    codeartifact: Repository | None = Field(
+        None, description="The ARN of the repository that the requirements are installed from."
+    )
     role: RoleArn | None = Field(None, description="An existing role for the containers.")
     instance_role: RoleArn | None = Field(
         None, description="An existing role for the ECS agent on the job's instances."

@@ -12,6 +12,7 @@ from raydock.environment.domain import Domain
 from raydock.environment.fields import (
     S3_URI,
     ImageUri,
+    Repository,
     RoleArn,
     S3Prefix,
     SecretId,
@@ -28,13 +29,6 @@ PackageLocation = Annotated[
     str, matching(rf"{S3_URI}|(?!s3:)[^\0]+", "a path, or an s3:// URI without any of *?${}")
 ]
 App = Annotated[str, matching(r"[\w.]+:[\w.]+", "an import path such as deployment:app")]
-Repository = Annotated[
-    str,
-    matching(
-        r"arn:aws[a-z-]*:codeartifact:[a-z0-9-]+:\d{12}:repository/[a-z0-9-]+/[\w.-]+",
-        "an ARN such as arn:aws:codeartifact:us-west-2:111122223333:repository/DOMAIN/NAME",
-    ),
-]
 Ami = Annotated[str, matching(r"ami-[0-9a-f]{8,17}", "an AMI's ID, such as ami-0abcdef1234567890")]
 InferenceAmi = Literal[
     "al2-ami-sagemaker-inference-gpu-2",
@@ -59,7 +53,7 @@ class _Service(Capacity):
         {}, description="Variables filled at start from Secrets Manager, by name or ARN."
     )
     codeartifact: Repository | None = Field(
-        None, description="The ARN of the repository that code/requirements.txt installs from."
+        None, description="The ARN of the repository that the requirements are installed from."
     )
     read: tuple[S3Prefix, ...] = Field((), description="Other S3 prefixes that it may read.")
     role: RoleArn | None = Field(None, description="An existing role, which is used as it is.")

@@ -35,13 +35,18 @@ class Code(Enum):
     RAY_GET_ON_HANDLE = "The code calls `ray.get` on the result of a deployment's handle."
     MISSING_IMPORT = "Neither the package nor the image has this module, and nothing installs it."
     INVALID_SHARED_CODE = "An entry of `shared_code` is missing, misplaced or cannot be imported."
+    RUN_AT_IMPORT = "The code calls `serve.run` as it is imported."
     NOT_CHECKED = "Something could not be read, or is known only when the code runs."
 
     # Requirements
-    INVALID_REQUIREMENT = "A line of a requirements file does not parse."
+    INVALID_REQUIREMENT = "A requirement or a `uv.lock` does not parse, or is for another Python."
     MISSING_REQUIREMENT_FILE = "A requirements file names a file that is not in the package."
     CONFLICTS_WITH_RAY = "A requirement would replace Ray or vLLM, or what they depend on."
     REPLACES_IMAGE_LIBRARY = "A requirement replaces a library of the image with another version."
+    STALE_LOCK = "`uv.lock` was not made from the dependencies that `pyproject.toml` now has."
+    MISSING_PROGRAM = "Installing a requirement needs git or the like, which the image lacks."
+    INVALID_SYSTEM_PACKAGE = "A line of `code/packages.txt` does not name a conda-forge package."
+    SYSTEM_PACKAGES_UNUSED = "The image, or this machine, was not built with `code/packages.txt`."
     MISPLACED_REQUIREMENTS = "A requirements file is not at `code/requirements.txt`."
 
     # The archive

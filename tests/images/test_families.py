@@ -48,7 +48,7 @@ def test_an_image_holds_every_module_that_it_names_in_a_command_or_variable(fami
     context = family.build(tmp_path).context
 
     files = (path for path in context.rglob("*") if path.is_file() and path.name != "Dockerfile")
-    stage = "shared AS batch" if family is LLM else "${CONTENTS} AS default"
+    stage = "${BASICS} AS batch" if family is LLM else "${CONTENTS} AS default"
     [stage] = (
         s for s in (context / "Dockerfile").read_text().split("FROM ") if s.startswith(stage)
     )

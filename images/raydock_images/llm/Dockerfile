@@ -1,5 +1,7 @@
 # The images that hold vLLM. The target picks batch, or default or sagemaker for a service.
-# CONTENTS=baked adds a package's requirements, from package/ in the context.
+# From package/ in the context, BASICS=system adds a package's system packages, and CONTENTS=baked
+# its requirements on top. With no requirements, CONTENTS is the same as BASICS.
+ARG BASICS=shared
 ARG CONTENTS=shared
 ARG INSTALLER_BASE=docker.io/mambaorg/micromamba:2.9.0
 # The devel image, because Triton and FlashInfer compile kernels with gcc and nvcc as a model loads.
@@ -21,7 +23,14 @@ RUN mkdir -p /opt/ml/model && mkdir -m 1777 /.cache
 COPY raydock_runtime /opt/conda/lib/python3.13/site-packages/raydock_runtime
 RUN python -m compileall -q /opt/conda/lib/python3.13/site-packages/raydock_runtime
 
-FROM shared AS baked
+FROM shared AS system
+ENV PATH=/opt/system/programs:${PATH}
+COPY package/code/packages.txt /opt/raydock/packages.txt
+RUN --mount=type=bind,from=installer,source=/bin/micromamba,target=/usr/local/bin/micromamba \
+    --mount=type=secret,id=ca_bundle \
+    python -m raydock_runtime.requirements.system /opt/raydock/packages.txt
+
+FROM ${BASICS} AS baked
 COPY package /opt/raydock/package
 RUN --mount=type=secret,id=ca_bundle bash /opt/raydock/install.sh requirements
 
@@ -40,7 +49,7 @@ LABEL com.amazonaws.sagemaker.capabilities.accept-bind-to-port="true" \
       com.amazonaws.sagemaker.capabilities.multi-models="false"
 CMD ["serve"]
 
-FROM shared AS batch
+FROM ${BASICS} AS batch
 ARG VERSION
 LABEL org.opencontainers.image.title="raydock-llm" org.opencontainers.image.version="${VERSION}"
 ENTRYPOINT ["python", "-P", "-m", "raydock_runtime.batch", "/opt/ml/model"]

@@ -1,6 +1,8 @@
 # The four serving images. DEVICE picks cpu or cuda, and the target picks default or sagemaker.
-# CONTENTS=baked adds a package's requirements, from package/ in the context.
+# From package/ in the context, BASICS=system adds a package's system packages, and CONTENTS=baked
+# its requirements on top. With no requirements, CONTENTS is the same as BASICS.
 ARG DEVICE=cpu
+ARG BASICS=shared
 ARG CONTENTS=shared
 ARG INSTALLER_BASE=docker.io/mambaorg/micromamba:2.9.0
 ARG CPU_BASE=docker.io/library/amazonlinux:2023
@@ -29,7 +31,14 @@ RUN mkdir -p /opt/ml/model && mkdir -m 1777 /.cache
 COPY raydock_runtime /opt/conda/lib/python3.13/site-packages/raydock_runtime
 RUN python -m compileall -q /opt/conda/lib/python3.13/site-packages/raydock_runtime
 
-FROM shared AS baked
+FROM shared AS system
+ENV PATH=/opt/system/programs:${PATH}
+COPY package/code/packages.txt /opt/raydock/packages.txt
+RUN --mount=type=bind,from=installer,source=/bin/micromamba,target=/usr/local/bin/micromamba \
+    --mount=type=secret,id=ca_bundle \
+    python -m raydock_runtime.requirements.system /opt/raydock/packages.txt
+
+FROM ${BASICS} AS baked
 COPY package /opt/raydock/package
 RUN --mount=type=secret,id=ca_bundle bash /opt/raydock/install.sh requirements
 

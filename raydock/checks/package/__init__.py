@@ -10,8 +10,10 @@ from raydock.bundle.contents import IGNORE_FILE, Contents, contents
 from raydock.checks.llm.services import served_model_findings
 from raydock.checks.llm.sources import HubReader
 from raydock.checks.package.code import code_findings
+from raydock.checks.package.ingress import post_routes
+from raydock.checks.package.installs import install_findings, unbuilt_findings
 from raydock.checks.package.job import job_package_findings
-from raydock.checks.package.requirements import requirement_findings
+from raydock.checks.package.modules import Module, reachable
 from raydock_images.families import serving_family
 from raydock_runtime import contract
 from raydock_runtime.batch.spec import JOB_FILE
@@ -20,6 +22,7 @@ from raydock_runtime.findings import Finding, RaydockError
 from raydock_runtime.llm.declared import DeclaredModel
 from raydock_runtime.package import Package, read_package
 from raydock_runtime.package.demand import Demand
+from raydock_runtime.requirements.source import is_lock
 
 _LFS_POINTER = b"version https://git-lfs."
 _LFS_POINTER_BYTES = 1024
@@ -37,6 +40,8 @@ class Inspection:
     config_path: Path | None = None
     models: tuple[DeclaredModel, ...] = ()
     needs_vllm: bool = False
+    # Those of its FastAPI ingress, if it has one and the code shows them all.
+    post_routes: tuple[str, ...] | None = None
 
 
 def check_package(
@@ -111,9 +116,16 @@ def _inspect_folder(
     shipped = contents(root)
     findings = [*package.findings, *shipped.findings, *_file_findings(package, shipped)]
     findings += size(package)
+    routes = None
     if own_image:
-        findings += _image_findings(package, shipped)
+        family, files = serving_family(package.needs_vllm), set(shipped.files.values())
+        found = list(reachable(root, package.sources, files))
+        findings += code_findings(package, found, shipped.files, family)
+        findings += install_findings(root, files, family)
+        modules = [module for module in found if isinstance(module, Module)]
+        routes = post_routes(modules, {demand.name for demand in package.demands})
     else:
+        findings += unbuilt_findings(root)
         # Its Ray may be an older one, which still reads what today's ignores.
         harmless = (Code.IGNORED_KEY, Code.REPEATED_KEY)
         findings = [replace(f, severity="warning") if f.code in harmless else f for f in findings]
@@ -124,6 +136,7 @@ def _inspect_folder(
         package.config_path,
         package.models,
         package.needs_vllm,
+        routes,
     )
 
 
@@ -131,16 +144,11 @@ def in_order(findings: Iterable[Finding]) -> list[Finding]:
     return sorted(dict.fromkeys(findings), key=lambda f: (str(f.path or ""), f.line or 0))
 
 
-def _image_findings(package: Package, shipped: Contents) -> Iterator[Finding]:
-    family = serving_family(package.needs_vllm)
-    yield from code_findings(package, shipped.files, family.libraries())
-    if package.requirements:
-        yield from requirement_findings(package.root, set(shipped.files.values()), family)
-
-
 def _file_findings(package: Package, shipped: Contents) -> Iterator[Finding]:
     files = set(shipped.files.values())
-    for needed in filter(None, (package.config_path, package.requirements, *package.sources)):
+    locked = package.requirements and is_lock(package.requirements)
+    lists = (package.requirements, package.root / contract.PROJECT_FILE if locked else None)
+    for needed in filter(None, (package.config_path, *lists, *package.sources)):
         if needed.is_relative_to(package.root) and needed not in files:
             message = "the application needs this file, but the archive leaves it out"
             remedy = f"Take it out of {IGNORE_FILE}."
@@ -152,6 +160,18 @@ def _file_findings(package: Package, shipped: Contents) -> Iterator[Finding]:
                 remedy = f"To have it installed, make it {contract.REQUIREMENTS_FILE}."
                 message = f"the container does not install {name}"
                 yield Finding("warning", message, remedy, path, code=Code.MISPLACED_REQUIREMENTS)
+            elif name.removeprefix("code/") == contract.LOCK_FILE:
+                remedy = f"To have it installed, put it and its {contract.PROJECT_FILE} on top."
+                message = f"the container does not install {name}"
+                yield Finding("warning", message, remedy, path, code=Code.MISPLACED_REQUIREMENTS)
+    if (
+        stray := shipped.files.get("packages.txt")
+    ) and contract.SYSTEM_PACKAGES_FILE not in shipped.files:
+        remedy = (
+            f"To have conda-forge's packages installed, make it {contract.SYSTEM_PACKAGES_FILE}."
+        )
+        message = "the image's build does not install packages.txt"
+        yield Finding("note", message, remedy, stray, code=Code.MISPLACED_REQUIREMENTS)
 
     for path in files:
         small = path.stat().st_size < _LFS_POINTER_BYTES

@@ -1,16 +1,15 @@
 """Code that the image cannot run: Ray APIs that were removed, and imports that nothing provides."""
 
 import ast
-import sys
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from packaging.utils import canonicalize_name
-
-from raydock.checks.package.modules import Module, prefixes, reachable, steps
+from raydock.checks.package.imports import missing_imports, parentless_imports
+from raydock.checks.package.installs import additions
+from raydock.checks.package.modules import Module, prefixes, steps
 from raydock.checks.package.shared_code import unshipped_code
-from raydock_runtime import contract
+from raydock_images.families import ImageFamily
 from raydock_runtime.codes import Code
 from raydock_runtime.findings import Finding
 from raydock_runtime.package import Package
@@ -41,33 +40,31 @@ REMOVED = {
 }
 REMOVED_METHODS = {"get_handle": _COMPOSE, "deploy": _BIND}
 
-# Modules in the image that are not named as their distributions are.
-_OTHER_NAMES = {
-    *("PIL", "attr", "cv2", "dateutil", "dotenv", "functorch", "google", "grpc", "markdown_it"),
-    *("opentelemetry", "raydock_runtime", "sklearn", "yaml"),
-}
+_RUNNERS = ("ray.serve.run", "ray.serve.run_many")
 _HANDLE_GETTERS = ("get_app_handle", "get_deployment_handle", "get_handle")
 _Function = ast.FunctionDef | ast.AsyncFunctionDef
 
 
 def code_findings(
-    package: Package, files: Mapping[str, Path], libraries: Collection[str]
+    package: Package, found: list[Module | Finding], files: Mapping[str, Path], family: ImageFamily
 ) -> Iterator[Finding]:
-    """For the application's own files, and those that they import from the package."""
-    found = list(reachable(package.root, package.sources, set(files.values())))
+    """`found` are the application's own files, and those that they import from the package."""
     yield from (finding for finding in found if isinstance(finding, Finding))
     modules = [module for module in found if isinstance(module, Module)]
     deployments = {node.name for module in modules for node in _deployments(module)}
     for module in modules:
         yield from _removed_apis(module, deployments)
         yield from _blocking_gets(module)
+        yield from _runs_at_import(module)
+        yield from parentless_imports(module, package.root)
     if unshipped := list(unshipped_code(package.root, modules, set(files.values()))):
         yield from unshipped
         return
-    # What a requirement brings with it, and under which names, only an index knows.
     settings = {part for part in parts(package.config) if isinstance(part, str)}
-    if package.requirements is None and not settings & {*OTHER_CODE, "PYTHONPATH"}:
-        yield from _missing_imports(modules, files, libraries)
+    if not settings & {*OTHER_CODE, "PYTHONPATH"}:
+        yield from missing_imports(
+            modules, files, family.libraries(), additions(package.root, family)
+        )
 
 
 def _deployments(module: Module) -> Iterator[ast.ClassDef | _Function]:
@@ -129,15 +126,13 @@ def _handle_attributes(methods: list[ast.stmt]) -> Iterator[str]:
                         yield attribute
 
 
-def _missing_imports(
-    modules: list[Module], files: Mapping[str, Path], held: Collection[str]
-) -> Iterator[Finding]:
-    local = {part.partition(".")[0] for name in files for part in name.split("/")}
-    known = {*local, *sys.stdlib_module_names, *_OTHER_NAMES}
-    remedy = f"List the library that provides it in {contract.REQUIREMENTS_FILE}."
-    for module in modules:
-        for node, name in module.imports:
-            top = name.partition(".")[0]
-            if node in module.unguarded and top not in known and canonicalize_name(top) not in held:
-                message = f"{top} is neither in the package nor in the image"
-                yield module.warning(Code.MISSING_IMPORT, node, message, remedy)
+def _runs_at_import(module: Module) -> Iterator[Finding]:
+    functions = (node for node in module.nodes if isinstance(node, _Function | ast.Lambda))
+    later = {inner for function in functions for inner in ast.walk(function)}
+    message = "this deploys while Serve imports the file, so the container never gets ready"
+    remedy = 'Remove it, or put it under `if __name__ == "__main__":`. The runtime deploys.'
+    for node in module.unguarded - later:
+        if isinstance(node, ast.Call) and module.dotted(node.func) in _RUNNERS:
+            yield replace(
+                module.warning(Code.RUN_AT_IMPORT, node, message, remedy), severity="error"
+            )

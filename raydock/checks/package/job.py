@@ -7,6 +7,8 @@ from pathlib import Path
 from raydock.bundle.contents import IGNORE_FILE, contents
 from raydock.checks.llm.jobs import job_model_findings
 from raydock.checks.llm.sources import HubReader
+from raydock.checks.package.installs import install_findings, unbuilt_findings
+from raydock_images.families import LLM
 from raydock_runtime.batch.spec import JOB_FILE, JobSpec, parse_spec, read_job_file
 from raydock_runtime.codes import Code
 from raydock_runtime.documents.document import Document
@@ -23,13 +25,16 @@ def job_package_findings(root: Path, hub: HubReader | None = None) -> list[Findi
     return [*job_findings(root, document, spec), *sizes]
 
 
-def job_findings(root: Path, document: Document, spec: JobSpec) -> Iterator[Finding]:
+def job_findings(
+    root: Path, document: Document, spec: JobSpec, *, own_image: bool = True
+) -> Iterator[Finding]:
     shipped = contents(root)
     yield from (*document.findings, *shipped.findings)
     if JOB_FILE not in shipped.files:
         message = "the archive leaves this file out"
         yield document.finding(Code.NEEDED_FILE_IGNORED, (), message, f"See {IGNORE_FILE}.")
     files = set(shipped.files.values())
+    yield from install_findings(root, files, LLM) if own_image else unbuilt_findings(root)
     for key, reference in (("preprocess", spec.preprocess), ("postprocess", spec.postprocess)):
         if reference:
             yield from _function_findings(document, key, reference, root, files)

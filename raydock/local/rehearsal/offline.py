@@ -13,9 +13,9 @@ from raydock.local.docker import docker_launch
 from raydock.local.launch import Launch
 from raydock.local.package import launch_of
 from raydock.local.rehearsal.screen import Screen
-from raydock_runtime import contract
 from raydock_runtime.findings import Finding
 from raydock_runtime.requirements.install import install_at_boot
+from raydock_runtime.requirements.source import requirements_file
 
 _ISOLATED = "Running with no network and empty caches"
 
@@ -46,14 +46,14 @@ def offline_launch(
 
 def _with_requirements(container: Container, scratch: Path) -> Container:
     package = Path(container.package)
-    listed = package / contract.REQUIREMENTS_FILE
-    if not listed.is_file():
+    if requirements_file(package) is None:
         return container
     with redirect_stdout(io.StringIO()):
         installed = install_at_boot(package, scratch, {**os.environ, **container.variables})
     # Outside its image, the runtime would install them again.
-    mode = listed.parent.stat().st_mode
-    listed.parent.chmod(0o700)
-    listed.unlink()
-    listed.parent.chmod(mode)
+    while listed := requirements_file(package):
+        mode = listed.parent.stat().st_mode
+        listed.parent.chmod(0o700)
+        listed.unlink()
+        listed.parent.chmod(mode)
     return replace(container, variables={**container.variables, **installed})

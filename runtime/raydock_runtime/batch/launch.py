@@ -7,7 +7,6 @@ import tarfile
 from collections.abc import Callable
 from pathlib import Path
 
-from raydock_runtime import contract
 from raydock_runtime.batch.cluster import isolate, ray_head, serve_as_worker, this_machine
 from raydock_runtime.batch.engines import BatchEngine, make_engine
 from raydock_runtime.batch.job import finish, prepare
@@ -22,6 +21,8 @@ from raydock_runtime.findings import RaydockError
 from raydock_runtime.host.scratch import scratch_folder
 from raydock_runtime.host.secrets import fetch_secrets
 from raydock_runtime.requirements.install import install_at_boot
+from raydock_runtime.requirements.source import requirements_file
+from raydock_runtime.requirements.system import not_installed
 
 
 def run_job(
@@ -41,7 +42,9 @@ def run_job(
     spec = with_local_paths(parse_spec(document, options.engine, options.model), package)
 
     with scratch_folder() as scratch:
-        if (package / contract.REQUIREMENTS_FILE).is_file():
+        for finding in not_installed(package):
+            say(str(finding))
+        if requirements_file(package):
             _use(install_at_boot(package, scratch, os.environ, secrets.values()))
         isolate(scratch, node)
         machine = this_machine()

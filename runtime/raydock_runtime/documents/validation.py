@@ -23,6 +23,8 @@ RENAMED = {
     "max_concurrent_queries": "max_ongoing_requests",
     "target_num_ongoing_requests_per_replica": "target_ongoing_requests",
 }
+# Keys whose nearest spelling, or whose other home, is not what their writer means.
+_MEANT = {**RENAMED, "router_config": "request_router_config", "name": "policy_function"}
 _SHORT = reprlib.Repr()
 _SHORT.maxstring = 80
 
@@ -140,7 +142,7 @@ def _is_deliberate(document: Document, unknown: _UnknownKey) -> bool:
 
 def _meant(unknown: _UnknownKey) -> str | None:
     key, fields = unknown.location[-1], _fields(unknown.model)
-    return RENAMED[key] if RENAMED.get(key) in fields else nearest(key, fields)
+    return _MEANT[str(key)] if _MEANT.get(str(key)) in fields else nearest(key, fields)
 
 
 def _key_finding(document: Document, unknown: _UnknownKey) -> Finding:
@@ -148,7 +150,7 @@ def _key_finding(document: Document, unknown: _UnknownKey) -> Finding:
     model, dropped = unknown.model, unknown.dropped
     place = f"under {dotted(parent)}" if parent else "at the top level"
     message = f"unknown key {key} {place}{', which Ray ignores' if dropped else ''}"
-    remedy = _home(unknown, str(key))
+    remedy = None if _MEANT.get(str(key)) in _fields(model) else _home(unknown, str(key))
     if not remedy and (meant := _meant(unknown)):
         remedy = f"It is now called {meant}." if key in RENAMED else f"Did you mean {meant}?"
     remedy = remedy or _home(unknown, str(key), roughly=True) or suggestion(key, _fields(model))

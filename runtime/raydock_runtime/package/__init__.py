@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from raydock_runtime import contract
 from raydock_runtime.documents.document import Document, read_document
 from raydock_runtime.findings import Finding, RaydockError
 from raydock_runtime.llm.builders import is_ray_llm, uses_ray_llm
@@ -16,6 +15,7 @@ from raydock_runtime.package.shared_code import shared_code
 from raydock_runtime.package.static.entry import read_entry
 from raydock_runtime.package.static.values import StaticApplication
 from raydock_runtime.package.target import choose_target
+from raydock_runtime.requirements.source import requirements_file
 
 __all__ = ["Package", "read_package"]
 
@@ -26,6 +26,7 @@ class Package:
     # A multi-application Serve config. It can be deployed unless a finding `is_fatal`.
     config: dict[str, Any]
     config_path: Path | None
+    # code/requirements.txt, or uv.lock.
     requirements: Path | None
     # The least that the deployments need: a value that only running the code gives counts as none.
     demands: tuple[Demand, ...]
@@ -56,8 +57,7 @@ def read_package(
     """
     from raydock_runtime.package import config
 
-    listed = root / contract.REQUIREMENTS_FILE
-    requirements = listed if listed.is_file() else None
+    requirements = requirements_file(root)
     needs_vllm = False
     try:
         chosen, findings = choose_target(root, target, fallback_app)

@@ -1,1 +1,1 @@
-"""Reads requirements files, and installs them."""
+"""Reads what a package needs installed, and installs it."""

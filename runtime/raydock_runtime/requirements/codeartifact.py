@@ -1,16 +1,35 @@
 """Installing from the CodeArtifact repository that CA_REPOSITORY_ARN names."""
 
+import os
 import re
+from collections.abc import Mapping
+from pathlib import Path
+from urllib.parse import urlsplit
 
 from raydock_runtime import contract
 from raydock_runtime.findings import RaydockError
 
-TOKEN_VARIABLE = "UV_INDEX_CODEARTIFACT_PASSWORD"
 _ARN = re.compile(r"arn:[\w-]+:codeartifact:([\w-]+):(\d{12}):repository/([^/]+)/([^/]+)")
+_OTHER_INDEXES = ("UV_DEFAULT_INDEX", "UV_INDEX", "UV_INDEX_URL", "UV_EXTRA_INDEX_URL")
 
 
-def index_variables(arn: str) -> dict[str, str]:
-    """uv's variables for that index alone. The token is in no URL, so no message can quote it."""
+def signed_in(environ: Mapping[str, str], netrc: Path) -> tuple[dict[str, str], str]:
+    """`environ` with that repository as its one index, and the token, which goes into `netrc`.
+
+    In a URL, pip would pass the token on the command line of each build that it starts.
+    """
+    url, token = _sign_in(environ[contract.CODEARTIFACT_ARN])
+    own = Path(environ.get("NETRC") or Path(environ.get("HOME", "/"), ".netrc"))
+    others = own.read_text() if os.access(own, os.R_OK) else ""
+    netrc.touch(0o600)
+    netrc.write_text(f"{others}\nmachine {urlsplit(url).hostname} login aws password {token}\n")
+    rest = {name: value for name, value in environ.items() if name not in _OTHER_INDEXES}
+    # pip passes over an empty variable, and would then take the extra indexes of a pip.conf.
+    indexes = dict.fromkeys(("PIP_INDEX_URL", "PIP_EXTRA_INDEX_URL"), url)
+    return {**rest, **indexes, "NETRC": str(netrc)}, token
+
+
+def _sign_in(arn: str) -> tuple[str, str]:
     import boto3
     from botocore.exceptions import BotoCoreError, ClientError
 
@@ -33,8 +52,4 @@ def index_variables(arn: str) -> dict[str, str]:
             "The role needs codeartifact:GetAuthorizationToken, GetRepositoryEndpoint and "
             "ReadFromRepository, and sts:GetServiceBearerToken.",
         ) from error
-    return {
-        "UV_DEFAULT_INDEX": f"codeartifact={endpoint['repositoryEndpoint'].rstrip('/')}/simple/",
-        "UV_INDEX_CODEARTIFACT_USERNAME": "aws",
-        TOKEN_VARIABLE: token["authorizationToken"],
-    }
+    return f"{endpoint['repositoryEndpoint'].rstrip('/')}/simple/", token["authorizationToken"]

@@ -1,4 +1,4 @@
-"""Installs a package's code/requirements.txt in a folder of its own, over the environment."""
+"""Installs a package's requirements or uv.lock in a folder of its own, over the environment."""
 
 import hashlib
 import os
@@ -6,28 +6,47 @@ import re
 import shutil
 import subprocess
 import sys
-from collections.abc import Iterable, Mapping
+import tempfile
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from importlib import metadata
 from pathlib import Path
 
+from packaging.utils import canonicalize_name
+
 from raydock_runtime import contract
-from raydock_runtime.findings import RaydockError
+from raydock_runtime.findings import Finding, RaydockError
 from raydock_runtime.host.log import log
 from raydock_runtime.requirements import codeartifact
 from raydock_runtime.requirements.file import Line, read_requirements
+from raydock_runtime.requirements.installers import commands
+from raydock_runtime.requirements.installers.commands import Command
+from raydock_runtime.requirements.installers.overlay import Overlay
+from raydock_runtime.requirements.lock.conflicts import lock_findings, needs_of
+from raydock_runtime.requirements.lock.file import read_lock
+from raydock_runtime.requirements.source import is_lock, requirements_file, shown_name
 
 _BAKED = Path(sys.prefix) / "share" / "raydock-requirements"
-_STUB_MARK = "raydock-stub"
-_PIP_VARIABLES = {
-    "PIP_INDEX_URL": "UV_DEFAULT_INDEX",
-    "PIP_EXTRA_INDEX_URL": "UV_INDEX",
-    "PIP_CERT": "SSL_CERT_FILE",
-}
+_MORE_LINES = ("PIP_REQUIREMENT", "PIP_CONSTRAINT", "UV_CONSTRAINT", "UV_OVERRIDE")
+_ROUTINE = re.compile(
+    r"^(Requirement already satisfied|\s*Not uninstalling|\s*Can't uninstall).*\n?", re.M
+)
+_FAILURE = re.compile(r"^\W*(error|×)", re.I | re.M)  # noqa: RUF001
+
+
+@dataclass(frozen=True)
+class _Work:
+    command: Callable[[Overlay, Mapping[str, str]], Command]
+    # The file and line of each library or path, by the name that an installer's error has for it.
+    places: Mapping[str, tuple[Path, int]]
+    remedy: str
 
 
 def baked_environment(package: Path, environ: Mapping[str, str]) -> dict[str, str]:
     """The variables that bring in these requirements, if the image holds them."""
     baked = _baked_folder(package)
-    return _variables_for(baked, environ) if baked and baked.is_dir() else {}
+    return Overlay(baked).variables(environ) if baked and baked.is_dir() else {}
 
 
 def install_at_boot(
@@ -41,12 +60,17 @@ def install_at_boot(
     if baked_environment(package, environ):
         log("the requirements are in the image already")
         return {}
-    if _uv(package, ["--check", "--offline"], environ).returncode == 0:
-        log("the requirements are satisfied already")
-        return {}
-    folder = scratch / "requirements"
-    install(package, folder, environ, secrets, kept)
-    return _variables_for(folder, environ)
+    overlay = Overlay(scratch / "requirements")
+    install(package, overlay.folder, environ, secrets, kept)
+    return {} if overlay.is_empty else overlay.variables(environ)
+
+
+def bake(package: Path, kept: Iterable[str] = ()) -> None:
+    """Installs permanently, while an image is built."""
+    if baked := _baked_folder(package):
+        install(
+            package, baked, {**os.environ, "UV_NO_CACHE": "1", "PIP_NO_CACHE_DIR": "1"}, kept=kept
+        )
 
 
 def install(
@@ -60,108 +84,124 @@ def install(
 
     The `kept` libraries stay at their versions too, if they are installed.
     """
-    from importlib.metadata import packages_distributions, version
-
-    index = {}
-    if arn := environ.get(contract.CODEARTIFACT_ARN):
-        index = codeartifact.index_variables(arn)
-        secrets = [*secrets, index[codeartifact.TOKEN_VARIABLE]]
-        environ = {k: v for k, v in environ.items() if k not in ("PIP_EXTRA_INDEX_URL", "UV_INDEX")}
-
-    _write_stubs(folder)
-    # Naming the running Ray makes the resolver hold pydantic, fastapi and the rest to its needs.
-    ray = f"ray[serve]=={version('ray')}"
-    pins = [
-        f"{name}=={version(distribution)}"
-        for name in kept
-        for distribution in packages_distributions().get(name, [])[:1]
-    ]
-    arguments = ["--target", str(folder), "--compile-bytecode", ray]
-    if pins:
-        (folder / "kept.txt").write_text("\n".join(pins))
-        arguments += ["--constraints", str(folder / "kept.txt")]
-    result = _uv(package, arguments, {**environ, **index})
-    for mark in folder.glob(f"*.dist-info/{_STUB_MARK}"):
-        shutil.rmtree(mark.parent)
-
-    output = result.stdout.strip()
-    for secret in filter(None, secrets):
-        output = output.replace(secret, "****")
-    if result.returncode:
-        raise RaydockError(
-            f"could not install {contract.REQUIREMENTS_FILE}:\n{output}",
-            f"Fix the line that is named. The runtime keeps {', '.join([*pins, ray])}, and what "
-            "that depends on.",
-        )
-    log(f"installed {contract.REQUIREMENTS_FILE}:\n{output}")
-    # Python reads .pth files only in site folders, and PYTHONPATH does not make one.
-    (folder / "sitecustomize.py").write_text(f"import site\n\nsite.addsitedir({str(folder)!r})\n")
+    package, overlay = Path(os.path.normpath(package.absolute())), Overlay(folder.absolute())
+    if (file := requirements_file(package)) is None:
+        return
+    # A module may come from a distribution of another name.
+    providers = metadata.packages_distributions() if (names := list(kept)) else {}
+    owners = {name: owner for name in names for owner in providers.get(name, [])[:1]}
+    work = _lock_work(package, owners) if is_lock(file) else _file_work(package, owners, environ)
+    overlay.create()
+    output = _run(work, file, overlay, environ, list(secrets)) if work else ""
+    done = f"installed {shown_name(file)}:\n{output}"
+    log("the requirements are satisfied already" if overlay.is_empty else done)
 
 
-def _write_stubs(folder: Path) -> None:
-    """Lists the environment's distributions in `folder`, without their files.
-
-    uv sees only the folder that it installs in, and would otherwise fetch torch and Ray again.
-    """
-    from importlib.metadata import distributions
-
-    folder.mkdir(parents=True)
-    seen = set()
-    for distribution in distributions():
-        metadata = distribution.read_text("METADATA") or distribution.read_text("PKG-INFO")
-        name = re.sub(r"[-_.]+", "_", distribution.name).lower() if metadata else None
-        if metadata and name not in seen:
-            seen.add(name)
-            stub = folder / f"{name}-{distribution.version}.dist-info"
-            stub.mkdir()
-            (stub / "METADATA").write_text(metadata, encoding="utf-8")
-            (stub / _STUB_MARK).touch()
-            files = ("METADATA", "RECORD", _STUB_MARK)
-            (stub / "RECORD").write_text("".join(f"{stub.name}/{file},,\n" for file in files))
-
-
-def _uv(
-    package: Path, arguments: list[str], environ: Mapping[str, str]
-) -> "subprocess.CompletedProcess[str]":
-    from uv import find_uv_bin
-
-    file = package / contract.REQUIREMENTS_FILE
-    like_pip = {uv: environ[pip] for pip, uv in _PIP_VARIABLES.items() if environ.get(pip)}
-    command = [find_uv_bin(), "pip", "install", "--no-config", "--python", sys.executable]
-    return subprocess.run(
-        [*command, "--requirements", file, *arguments],
-        # These files were written for pip, which weighs every index.
-        env={"UV_INDEX_STRATEGY": "unsafe-best-match", **like_pip, **environ},
-        cwd=_working_folder(package),
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        text=True,
-        check=False,
+def _file_work(package: Path, kept: Mapping[str, str], environ: Mapping[str, str]) -> _Work | None:
+    entries = list(read_requirements(package))
+    lines = [entry for entry in entries if isinstance(entry, Line)]
+    plain = lines == entries and not any(map(environ.get, _MORE_LINES))
+    if plain and all(_is_satisfied(line, package) for line in lines):
+        return None
+    ray = f"ray[serve]=={metadata.version('ray')}"
+    pins = [f"{name}=={metadata.version(owner)}" for name, owner in kept.items()]
+    return _Work(
+        partial(commands.for_requirements, package, lines, ray=ray, pins=pins),
+        {name: (line.path, line.number) for line in lines for name in _names(line)},
+        f"Fix the line that is named. The runtime keeps {', '.join([*pins, ray])}, and what that "
+        "depends on.",
     )
 
 
-def _working_folder(package: Path) -> Path:
-    """code/, if every path in the requirements is found from there, or else the package's top."""
-    code = package / contract.CODE_DIR
-    lines = [line for line in read_requirements(package) if isinstance(line, Line)]
-    names = filter(None, (line.local_path or line.links for line in lines))
-    return code if all((code / name).exists() for name in names) else package
+def _is_satisfied(line: Line, package: Path) -> bool:
+    """Only where that is plain, which saves starting pip and signing in. pip judges the rest."""
+    if line.include:
+        return line.places(package)[0].is_file()
+    wanted = line.requirement
+    if wanted is None or wanted.url or wanted.extras or line.subject != line.text:
+        return False
+    try:
+        return wanted.specifier.contains(metadata.version(wanted.name), prereleases=True)
+    except metadata.PackageNotFoundError:
+        return False
+
+
+def _names(line: Line) -> list[str]:
+    if line.requirement:
+        return [line.requirement.name]
+    path = line.include or line.local_path
+    return [Path(path).name or path] if path else [line.subject or line.text]
+
+
+def _lock_work(package: Path, kept: Mapping[str, str]) -> _Work | None:
+    lock, owners = read_lock(package), {"ray": "ray", **kept}
+    held = {name: each.version for name, each in commands.installed().items()}
+    held |= {name: metadata.version(owner) for name, owner in owners.items()}
+    needs = {name: needs_of(owner, {}) for name, owner in owners.items()}
+    findings = list(lock_findings(lock, {}, held, needs))
+    if fatal := [finding for finding in findings if finding.is_fatal]:
+        raise RaydockError.of(fatal)
+    for finding in findings:
+        log(replace(finding, severity="warning"))
+    wanted = [
+        each for each in lock.libraries({}, held) if not (each.name in owners or each.is_held(held))
+    ]
+    if not wanted:
+        return None
+    return _Work(
+        partial(commands.for_lock, lock, wanted),
+        {each.name: (lock.path, each.line) for each in wanted},
+        "The lock's own URLs must be in reach, with a build for this Python and machine.",
+    )
+
+
+def _run(
+    work: _Work, file: Path, overlay: Overlay, environ: Mapping[str, str], secrets: Sequence[str]
+) -> str:
+    with tempfile.TemporaryDirectory(dir=overlay.folder) as private:
+        if environ.get(contract.CODEARTIFACT_ARN):
+            environ, token = codeartifact.signed_in(environ, Path(private, "netrc"))
+            secrets = [*secrets, token]
+        command = work.command(overlay, environ)
+        result = subprocess.run(
+            command.words,
+            env=command.variables,
+            cwd=command.folder,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+            errors="replace",
+            check=False,
+        )
+    for mark in overlay.libraries.glob(f"*.dist-info/{commands.STUB_MARK}"):
+        shutil.rmtree(mark.parent)
+    output = _ROUTINE.sub("", result.stdout).strip()
+    for secret in filter(None, secrets):
+        output = output.replace(secret, "****")
+    if result.returncode:
+        path, line = _blamed(output, work.places) or (file, None)
+        message = f"could not install {shown_name(file)}:\n{output}"
+        raise RaydockError.of([Finding("error", message, work.remedy, path, line)])
+    return output
+
+
+def _blamed(output: str, places: Mapping[str, tuple[Path, int]]) -> tuple[Path, int] | None:
+    """The place of what the installer's error names first."""
+    failure = _FAILURE.search(output)
+    text = canonicalize_name(output[failure.start() :]) if failure else ""
+    mentions = [
+        (found.start(), place)
+        for name, place in places.items()
+        if (
+            found := re.search(
+                rf"(?<![\w-]){re.escape(canonicalize_name(name))}(?!\w|-[a-z])", text
+            )
+        )
+    ]
+    return min(mentions)[1] if mentions else None
 
 
 def _baked_folder(package: Path) -> Path | None:
-    file = package / contract.REQUIREMENTS_FILE
-    return _BAKED / hashlib.sha256(file.read_bytes()).hexdigest() if file.is_file() else None
-
-
-def _variables_for(folder: Path, environ: Mapping[str, str]) -> dict[str, str]:
-    first = {"PYTHONPATH": folder, "PATH": folder / "bin"}
-    return {
-        name: os.pathsep.join(filter(None, [str(path), environ.get(name)]))
-        for name, path in first.items()
-    }
-
-
-def bake(package: Path, kept: Iterable[str] = ()) -> None:
-    """Installs permanently, while an image is built."""
-    if baked := _baked_folder(package):
-        install(package, baked, {**os.environ, "UV_NO_CACHE": "1"}, kept=kept)
+    file = requirements_file(package)
+    return _BAKED / hashlib.sha256(file.read_bytes()).hexdigest() if file else None

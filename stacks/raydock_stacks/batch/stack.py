@@ -53,6 +53,8 @@ class JobStack(EnvironmentStack):
         grants.grant_read(role, [package, own_folder, *job.read, *job.write])
         _grant_write(role, [own_folder, *job.write])
         grants.grant_secrets(role, job.secrets)
+        if job.codeartifact:
+            grants.grant_codeartifact(role, job.codeartifact)
         filled = {PACKAGE_ARCHIVE: package}
         if job.nodes > 1:
             filled[CLUSTER_TOKEN] = self._cluster_token(role, environment)

@@ -3,6 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from raydock.build.baking import Baking, plan_baking
+from raydock_images import VARIANTS, serving_build
 
 REQUIREMENTS = "code/requirements.txt"
 WHEEL = "tiny-1.0-py3-none-any.whl"
@@ -49,6 +50,9 @@ def test_model_code_stays_out_of_the_image(tmp_path, line):
         (f"./wheels/{WHEEL} --hash=sha256:abc", f"code/wheels/{WHEEL}"),
         (WHEEL, f"code/{WHEEL}"),
         ("--find-links wheels\ntiny", f"code/wheels/{WHEEL}"),
+        ("--no-index -f 'my wheels'\ntiny", f"code/my wheels/{WHEEL}"),
+        (f"./{WHEEL} --extra-index-url https://index.example", f"code/{WHEEL}"),
+        ("./tiny-1.0.tar.bz2", "code/tiny-1.0.tar.bz2"),
     ],
 )
 @pytest.mark.parametrize(("mark", "newline"), [("", "\n"), ("\ufeff", "\r\n")])
@@ -81,6 +85,7 @@ def test_includes_are_followed_from_their_own_folder_and_round_a_cycle(tmp_path)
         (f"/opt/ml/model/code/{WHEEL}", "not a relative path inside the package"),
         (f"tiny @ file:///opt/ml/model/code/{WHEEL}", "not a relative path inside the package"),
         ("-r ../../outside.txt", "not a relative path inside the package"),
+        ("-i file:///opt/ml/model/simple", "is a folder"),
         ("-r absent.txt", "not a relative path inside the package"),
     ],
 )
@@ -101,6 +106,22 @@ def test_a_private_index_is_never_swapped_for_the_public_one(tmp_path, name):
 
     assert not baking.files
     assert name in baking.obstacle
+
+
+@pytest.mark.parametrize("line", ["humanize", "./library"])
+def test_system_packages_go_into_the_image_wherever_the_requirements_go(tmp_path, line):
+    root = package(tmp_path, line, {"code/library/setup.py": "", "code/packages.txt": "tesseract"})
+
+    baking = plan_baking(root)
+    arguments = serving_build(VARIANTS["serve-ml-cpu"], tmp_path / "cache", baking.files).build_args
+
+    assert arguments["BASICS"] == "system"
+    assert arguments["CONTENTS"] == ("system" if baking.obstacle else "baked")
+
+
+def test_a_list_of_no_system_packages_keeps_the_shared_image(tmp_path):
+    (package(tmp_path, "", {"code/packages.txt": "# none yet\n"}) / REQUIREMENTS).unlink()
+    assert plan_baking(tmp_path) == Baking()
 
 
 WORDS = [

@@ -36,6 +36,7 @@ HTTP_JOB = "prompt: '{a}'\nengine: http\nurl: http://localhost/v1\n"
 IMAGE = "image: 111122223333.dkr.ecr.us-west-2.amazonaws.com/mine:1"
 DOMAIN = "domain: {name: a.example.com, hosted_zone: {id: Z0123, name: example.com}}"
 ONE_GPU = config_with("ray_actor_options: {num_gpus: 1}")
+STALE = "[project]\ndependencies = ['einops']"
 HANDLE = """
     def __init__(self, other):
         self.other = other
@@ -101,6 +102,11 @@ EDITS = {
     "missing-requirement-file": requiring("-r absent.txt"),
     "conflicts-with-ray": requiring("ray==2.0.0"),
     "replaces-image-library": requiring("transformers<5"),
+    "run-at-import": {"code": DEPLOYMENT + "serve.run(app)"},
+    "stale-lock": {"files": {"uv.lock": "version = 1", "pyproject.toml": STALE}},
+    "missing-program": requiring("git+https://example.com/tool.git"),
+    "invalid-system-package": {"files": {"code/packages.txt": "apt install x"}},
+    "system-packages-unused": service(IMAGE) | {"files": {"code/packages.txt": "tesseract"}},
     "misplaced-requirements": {"files": {"requirements.txt": "einops"}},
     "needed-file-ignored": {"files": {".raydockignore": "*.py"}},
     "secret-file-ignored": {"files": {".env": "A=1"}},

@@ -1,13 +1,9 @@
-"""Real uv, on wheels made here and a loopback stand-in for CodeArtifact and Secrets Manager."""
+"""pip, on wheels made here and a loopback stand-in for CodeArtifact and Secrets Manager."""
 
 import base64
-import io
 import json
 import os
-import subprocess
-import sys
 import threading
-import zipfile
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from importlib.metadata import distributions, version
 
@@ -18,40 +14,13 @@ from raydock_runtime.findings import RaydockError
 from raydock_runtime.host.secrets import fetch_secrets
 from raydock_runtime.requirements import install as requirements
 from tests.runtime.harness import serving, write_package
+from tests.runtime.requirements.index import SOURCE_FOLDER, add_wheel, own_variables, printed, wheel
+from tests.samples import application
 
 TOKEN = "codeartifact-token-eyJ2ZXIiOjF9"
 SECRET = "hf_s3cr3t $'\"\n"
 ARN = "arn:aws:codeartifact:us-west-2:111122223333:repository/acme/python"
 FILE = "code/requirements.txt"
-
-
-def wheel(name, release="1.0", requires=(), **files):
-    content = io.BytesIO()
-    info = f"{name}-{release}.dist-info"
-    needs = "".join(f"Requires-Dist: {need}\n" for need in requires)
-    files = {
-        f"{name}.py": f"release = {release!r}\n",
-        f"{info}/METADATA": f"Metadata-Version: 2.1\nName: {name}\nVersion: {release}\n{needs}",
-        f"{info}/WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
-        **files,
-    }
-    with zipfile.ZipFile(content, "w") as archive:
-        for path, text in files.items():
-            archive.writestr(path, text)
-        archive.writestr(f"{info}/RECORD", "".join(f"{path},,\n" for path in files))
-    return f"{name}-{release}-py3-none-any.whl", content.getvalue()
-
-
-def add_wheel(folder, *arguments, **options):
-    name, content = wheel(*arguments, **options)
-    folder.mkdir(parents=True, exist_ok=True)
-    (folder / name).write_bytes(content)
-    return name
-
-
-def printed(variables, code):
-    command = [sys.executable, "-c", code]
-    return subprocess.check_output(command, env={**os.environ, **variables}, text=True).strip()
 
 
 class Aws(BaseHTTPRequestHandler):
@@ -111,12 +80,12 @@ def aws(monkeypatch):
 def install(package, tmp_path):
     def install(text, **variables):
         write_package(package, config=None, **{FILE: text})
-        return requirements.install_at_boot(package, tmp_path, {**os.environ, **variables})
+        return requirements.install_at_boot(package, tmp_path, own_variables(**variables))
 
     return install
 
 
-@pytest.mark.parametrize("base", ["code", "."])
+@pytest.mark.parametrize("base", ["code", pytest.param(".", marks=pytest.mark.pip)])
 def test_included_files_and_local_wheels_install_outside_the_environment(package, install, base):
     before = len(list(distributions()))
     one = add_wheel(package / base / "wheels", "one", requires=["numpy", "torch"])
@@ -133,6 +102,7 @@ def test_included_files_and_local_wheels_install_outside_the_environment(package
     assert sorted(package.rglob("*")) == sorted([*files, package / FILE])
 
 
+@pytest.mark.pip
 @pytest.mark.parametrize("line", ["{wheel}", "one @ ./{wheel}", "-r ../base.txt"])
 def test_any_way_of_naming_a_wheel_at_the_packages_root_finds_it(package, install, line):
     name = add_wheel(package, "one")
@@ -146,6 +116,7 @@ def test_satisfied_requirements_install_nothing_and_need_no_sign_in(install, cap
     assert "satisfied already" in capsys.readouterr().out
 
 
+@pytest.mark.pip
 def test_a_pin_that_ray_allows_shadows_the_environments_release(package, install):
     add_wheel(package / "code", "colorful", "99")
     variables = install("--no-index\n-f .\ncolorful==99\n")
@@ -154,14 +125,20 @@ def test_a_pin_that_ray_allows_shadows_the_environments_release(package, install
 
 
 @pytest.mark.parametrize(
-    ("name", "release"), [("ray", "2.9"), ("pydantic", "1.1"), ("fastapi", "0.9")]
+    ("name", "release"),
+    [
+        ("pydantic", "1.1"),
+        *(pytest.param(*p, marks=pytest.mark.pip) for p in [("ray", "2.9"), ("fastapi", "0.9")]),
+    ],
 )
 def test_a_pin_that_would_break_ray_is_refused_by_name(package, install, name, release):
     add_wheel(package / "code", name, release)
-    with pytest.raises(RaydockError, match=rf"(?s)could not install.*{name}=={release}"):
+    with pytest.raises(RaydockError, match=rf"(?s)could not install.*{name}=={release}") as error:
         install(f"--no-index\n-f .\n{name}=={release}\n")
+    assert (error.value.findings[0].path, error.value.findings[0].line) == (package / FILE, 3)
 
 
+@pytest.mark.pip
 def test_baked_requirements_are_not_installed_again(package, install, tmp_path, monkeypatch):
     monkeypatch.setattr(requirements, "_BAKED", tmp_path / "baked")
     text = f"--no-index\n./{add_wheel(package / 'code', 'one')}\n"
@@ -172,9 +149,51 @@ def test_baked_requirements_are_not_installed_again(package, install, tmp_path, 
     assert printed(requirements.baked_environment(package, {}), "import one; print(1)") == "1"
 
 
-@pytest.mark.slow
+@pytest.mark.pip
+def test_a_kept_library_is_not_replaced(package, tmp_path):
+    add_wheel(package / "code", "colorful", "99")
+    write_package(package, config=None, **{FILE: "--no-index\n-f .\ncolorful==99\n"})
+    with pytest.raises(RaydockError, match=f"keeps colorful=={version('colorful')}"):
+        requirements.install_at_boot(package, tmp_path, own_variables(), kept=["colorful"])
+
+
+@pytest.mark.pip
+@pytest.mark.parametrize("uv", [{}, {"UV_OFFLINE": "1"}])
+def test_a_source_folder_is_built_afresh_and_is_not_written_to(package, tmp_path, uv):
+    files = {f"code/lib/{name}": text for name, text in SOURCE_FOLDER.items()}
+    write_package(package, config=None, **files, **{FILE: "--no-index\n./lib"})
+    before = sorted(package.rglob("*"))
+    for release in ("first", "later"):
+        (package / "code/lib/lib.py").write_text(f"release = {release!r}")
+        variables = requirements.install_at_boot(package, tmp_path / release, own_variables(**uv))
+        assert printed(variables, "import lib; print(lib.release)") == release
+    assert sorted(package.rglob("*")) == before
+
+
+@pytest.mark.pip
+def test_a_pythonpath_in_the_config_or_the_code_keeps_the_requirements(package):
+    code = """
+        import one, own
+        from ray import serve
+
+        @serve.deployment(ray_actor_options={"runtime_env": {"env_vars": {"PYTHONPATH": "src"}}})
+        def both():
+            return [__import__("one").release, __import__("own").release]
+
+        app = both.bind()
+    """
+    config = application(runtime_env={"env_vars": {"PYTHONPATH": "src"}})
+    files = {
+        FILE: f"--no-index\n./{add_wheel(package / 'code', 'one')}",
+        "src/own.py": "release = 2",
+    }
+    with serving(write_package(package, code, config, **files)) as runtime:
+        assert httpx.post(runtime.url).json() == ["1.0", 2]
+
+
+@pytest.mark.pip
 def test_a_failed_codeartifact_install_gives_the_reason_and_not_the_token(aws, install):
-    with pytest.raises(RaydockError, match=r"(?s)absent was not\s+found") as error:
+    with pytest.raises(RaydockError, match="No matching distribution found for absent") as error:
         install("absent\n", CA_REPOSITORY_ARN=ARN)
     assert TOKEN not in str(error.value)
 

@@ -22,6 +22,7 @@ from raydock_runtime.package.static.values import (
     StaticApplication,
     StaticDeployment,
 )
+from raydock_runtime.requirements.source import requirements_file
 
 # Keys of runtime_env that bring in code from outside the package.
 OTHER_CODE = {"working_dir", "py_modules", "pip", "uv", "conda", "container", "image_uri"}
@@ -135,7 +136,7 @@ def _missing_module(root: Path, name: str, elsewhere: bool, report: Reporter) ->
 
     message = f"there is no module {name} in the package"
     remedy = f"Did you mean {meant}?" if meant else f"Add {name.replace('.', '/')}.py to it."
-    installs = (root / contract.REQUIREMENTS_FILE).is_file()
+    installs = requirements_file(root) is not None
     # A requirement may provide it, but a name close to a file's is more likely a typo.
     if elsewhere or (installs and not meant):
         message += ", so it must be installed"

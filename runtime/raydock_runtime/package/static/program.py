@@ -143,6 +143,9 @@ class Program:
         for inner in ast.walk(node):
             if isinstance(inner, ast.Name) and not isinstance(node, ast.expr | ast.Assert):
                 forget_contents(self._look_up(inner.id, scope))
+        for name in source.renamed_names(node):
+            if isinstance(self._look_up(name, scope), Definition):
+                scope.names[name] = UNKNOWN
         for name in source.bound_names(node):
             scope.names[name] = UNKNOWN
             if name == "*":

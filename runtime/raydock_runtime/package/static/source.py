@@ -14,6 +14,7 @@ from raydock_runtime.package.shared_code import shared_code
 
 MAX_BYTES = 2**20
 _MUTATORS = {"add", "append", "clear", "extend", "insert", "pop", "remove", "setdefault", "update"}
+_RENAMERS = re.compile(r"\b(update_wrapper|wraps|setattr)\b")
 # Type parameters and freer f-strings, which the images' Python 3.13 reads and 3.11 does not.
 _NEWER_SYNTAX = re.compile(r"^\s*(type \w|(async )?(def|class) \w+\[)|\b[rR]?[fF][rR]?[\"']")
 
@@ -109,6 +110,14 @@ def bound_names(statement: ast.AST) -> Iterator[str]:
             yield name
     for child in ast.iter_child_nodes(statement):
         yield from bound_names(child)
+
+
+def renamed_names(statement: ast.AST) -> Iterator[str]:
+    """The names given to a call that may change a `__name__`, which is a deployment's name."""
+    for node in ast.walk(statement):
+        if isinstance(node, ast.Call) and _RENAMERS.search(ast.unparse(node.func)):
+            given = [*node.args[:1], *(each.value for each in node.keywords)]
+            yield from (value.id for value in given if isinstance(value, ast.Name))
 
 
 def makes_names_dynamically(tree: ast.AST) -> bool:

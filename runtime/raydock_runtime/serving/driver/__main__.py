@@ -14,6 +14,7 @@ from raydock_runtime.host.log import log
 from raydock_runtime.host.secrets import fetch_secrets
 from raydock_runtime.host.variables import read_switch
 from raydock_runtime.requirements.install import install_at_boot
+from raydock_runtime.requirements.system import not_installed
 from raydock_runtime.serving.messages import Failure, Phase
 
 # Serve imports pandas if it can, to encode responses. This process sends none, and that import
@@ -37,6 +38,8 @@ def _prepare(supervisor: Connection) -> ServingPlan:
         log(f"read {', '.join(secrets)} from Secrets Manager")
         os.environ.update(secrets)
 
+    for finding in not_installed(settings.package):
+        log(finding)
     if plan.requirements:
         supervisor.send(Phase("installing requirements"))
         kept = ["vllm"] if plan.needs_vllm else []

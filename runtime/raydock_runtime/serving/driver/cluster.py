@@ -21,10 +21,11 @@ from raydock_runtime.package.static.source import import_folders
 from raydock_runtime.ray_internals import controller, startup, variables
 from raydock_runtime.ray_internals.fork_server import start_fork_server
 from raydock_runtime.ray_internals.patches import threads
+from raydock_runtime.requirements.installers.overlay import installed_folders
 from raydock_runtime.serving.driver import serve_details
 from raydock_runtime.serving.driver.llm import prepare_vllm
 from raydock_runtime.serving.driver.plan import ServingPlan, report, threads_per_replica
-from raydock_runtime.serving.driver.serve_config import without_gpus
+from raydock_runtime.serving.driver.serve_config import with_libraries, without_gpus
 from raydock_runtime.serving.driver.watching import Interrupt, Watcher, wait_for_import
 from raydock_runtime.serving.messages import Message, Phase, Vital
 
@@ -51,7 +52,8 @@ def start_cluster(plan: ServingPlan, send: Callable[[Message], None]) -> Serving
     import_path = list(map(str, import_folders(package)))
     os.environ[variables.THREADS_FILE] = str(plan.scratch / _THREADS_FILE)
     os.environ[variables.REQUEST_TIMEOUT] = str(plan.layout.request_timeout)
-    _start_ray(plan, import_path, on_process)
+    # A deployment's code may set a PYTHONPATH of its own, and must still find the requirements.
+    _start_ray(plan, [*import_path, *installed_folders(os.environ)], on_process)
 
     send(Phase("starting Serve"))
     # Validation imports any request router or autoscaling policy that the config names.
@@ -73,6 +75,7 @@ def serve_applications(
     send(Phase("importing the applications"))
     threads_file = plan.scratch / _THREADS_FILE
     threads_file.unlink(missing_ok=True)
+    plan = replace(plan, config=with_libraries(plan.config, installed_folders(os.environ)))
     controller.apply_config(ServeDeploySchema.model_validate(plan.config))
     demands = _check_what_was_built(plan, wait_for_import(plan.names, interrupt))
     if not plan.settings.stock_ray:

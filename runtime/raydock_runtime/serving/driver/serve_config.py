@@ -1,7 +1,7 @@
 """The changes that the runtime makes to a Serve config before it deploys it."""
 
 import copy
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from raydock_runtime.host.machine import LOOPBACK
@@ -21,6 +21,20 @@ def behind_haproxy(config: Config, proxy_port: int) -> Config:
     for application in result["applications"]:
         if application.get("logging_config"):
             application["logging_config"] = quiet | application["logging_config"]
+    return result
+
+
+def with_libraries(config: Config, folders: Sequence[str]) -> Config:
+    """A PYTHONPATH under `env_vars` replaces the one that holds the package's requirements."""
+    result = copy.deepcopy(config)
+    for application in result["applications"]:
+        actors = (each.get("ray_actor_options") for each in application.get("deployments") or [])
+        for owner in filter(None, (application, *actors)):
+            variables = (owner.get("runtime_env") or {}).get("env_vars") or {}
+            if "PYTHONPATH" in variables:
+                variables["PYTHONPATH"] = ":".join(
+                    filter(None, [variables["PYTHONPATH"], *folders])
+                )
     return result
 
 

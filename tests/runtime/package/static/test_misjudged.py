@@ -84,6 +84,14 @@ VALID = {
             + DEPLOYMENT.replace("class Model:", "class Model(metaclass=Versioned):")
         },
     ),
+    "a subclass renamed by update_wrapper": (
+        {"deployments": [{"name": "Model"}]},
+        {
+            "deployment.py": "import functools\ndef traced(cls):\n    class Traced(cls): pass\n"
+            "    functools.update_wrapper(Traced, cls, updated=())\n    return Traced\n"
+            + DEPLOYMENT.replace("class Model:", "@traced\nclass Model:")
+        },
+    ),
     "a decorator wrapped to take another option": (
         {},
         {
@@ -141,6 +149,12 @@ def test_a_common_way_to_make_an_application_at_run_time_is_only_a_note(package,
     keys, files = VALID[name]
     findings = read_package(package(application(**keys), None, files)).findings
     assert [finding.severity for finding in findings] == ["note"]
+
+
+def test_a_class_that_is_renamed_as_it_runs_does_not_stop_a_deploy(package):
+    keys, files = VALID["a subclass renamed by update_wrapper"]
+    findings = read_package(package(application(**keys), None, files)).findings
+    assert {finding.severity for finding in findings} == {"note"}
 
 
 @pytest.mark.parametrize("name", ["a module made at run time", "a name set by another module"])

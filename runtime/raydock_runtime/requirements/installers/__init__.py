@@ -1,0 +1,1 @@
+"""Runs pip or uv, to fill a folder that lies over the environment."""
