@@ -112,7 +112,7 @@ def install_system_packages(file: Path) -> None:
 
 
 def _solve_and_install(lines: list[Line]) -> None:
-    command = ["micromamba", "create", "--yes", "--quiet", "--no-rc", f"--prefix={PREFIX}"]
+    command = ["micromamba", "create", "--yes", "--no-rc", f"--prefix={PREFIX}"]
     command += ["--override-channels", "--channel=conda-forge", *(line.text for line in lines)]
     with tempfile.TemporaryDirectory() as scratch:
         variables = {**os.environ, "HOME": scratch, "MAMBA_ROOT_PREFIX": f"{scratch}/mamba"}
@@ -120,7 +120,8 @@ def _solve_and_install(lines: list[Line]) -> None:
             variables["MAMBA_SSL_VERIFY"] = str(_CA_BUNDLE)
         result = subprocess.run(command, env=variables, capture_output=True, text=True, check=False)
     if result.returncode:
-        output = (result.stdout + result.stderr).strip()
+        # Its progress is on stdout. --quiet would hide the solver's reasons as well.
+        output = result.stderr.strip() or result.stdout.strip()
         failed = re.findall(r"([\w.+-]+) [^\n]*?(?:does not exist|is not installable)", output)
         number = next((line.number for line in lines if package_name(line) in failed), None)
         message = f"could not install {contract.SYSTEM_PACKAGES_FILE}:\n{output}"
