@@ -6,7 +6,7 @@ import pytest
 from raydock.local.rehearsal.assembly import text
 from tests.runtime.batch.jobs import write_job
 from tests.stacks.checkers import WILDCARDS, cfn_lint, violations
-from tests.stacks.every_kind import DIGEST, every_job, synthesise_with_checkers
+from tests.stacks.every_kind import DIGEST, REPOSITORY, every_job, synthesise_with_checkers
 from tests.stacks.synthesis import outputs_of, permissions, synthesised
 
 EXITED = "Essential container in task exited"
@@ -147,6 +147,13 @@ def test_the_role_reaches_its_own_data_and_no_more(assembly):
     assert [action for action, arns in allowed.items() if "*" in arns] == [
         "ecr:GetAuthorizationToken"
     ]
+
+
+def test_a_job_may_read_the_repository_that_it_installs_from(tmp_path):
+    write_job(tmp_path / "llm")
+    job = {"package": "llm", "instance_type": "g6.xlarge", "codeartifact": REPOSITORY}
+    allowed = permissions(synthesised(tmp_path, jobs={"private": job})["private"])
+    assert allowed["codeartifact:ReadFromRepository"] == {REPOSITORY}
 
 
 def test_the_nodes_of_a_cluster_share_a_token_and_admit_only_each_other(assembly):
