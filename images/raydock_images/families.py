@@ -49,7 +49,8 @@ class ImageFamily:
         return ImageBuild(
             stage_context(self.definition, cache, extra, without=self.without),
             target=target,
-            build_args={**arguments, "VERSION": __version__, **bases},
+            # podman picks the stages to build without reading the default of an ARG.
+            build_args={"BASICS": "shared", **arguments, "VERSION": __version__, **bases},
         )
 
     def with_package(
