@@ -28,8 +28,12 @@ SERVING_DEFAULTS = {
     "RAY_ROTATION_MAX_BYTES": str(5 * 2**20),
     "RAY_ROTATION_BACKUP_COUNT": "1",
 }
-# Runs handlers on the loop that reads and writes the sockets, with no thread between.
-ON_THE_REQUEST_LOOP = {"RAY_SERVE_RUN_USER_CODE_IN_SEPARATE_THREAD": "0"}
+FOR_LLM_FILE = {
+    # vLLM's handlers never block, and a thread between them and the socket slows each token.
+    "RAY_SERVE_RUN_USER_CODE_IN_SEPARATE_THREAD": "0",
+    # Its replicas are fixed and take a minute to start, so ten looks a second would buy nothing.
+    "RAY_SERVE_CONTROL_LOOP_INTERVAL_S": "0.5",
+}
 _PRELOAD = "RAY_preload_python_modules"
 _REPLICA_PORTS = 1000
 

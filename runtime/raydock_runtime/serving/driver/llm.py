@@ -17,7 +17,7 @@ from raydock_runtime.llm.service import LlmSpec, served_name
 from raydock_runtime.llm.settings import WEIGHTS_FOLDER, locate
 from raydock_runtime.package.static.entry import in_package
 from raydock_runtime.ray_internals.patches.threads import THREADS
-from raydock_runtime.ray_internals.variables import ON_THE_REQUEST_LOOP
+from raydock_runtime.ray_internals.variables import FOR_LLM_FILE
 from raydock_runtime.serving.driver.plan import ServingPlan
 
 Config = dict[str, Any]
@@ -55,8 +55,7 @@ def prepare_vllm(plan: ServingPlan) -> Config:
             replicas, gpus = (application["args"][key] for key in ("replicas", "gpus"))
             # One GPU's worker lives in the engine's own process.
             engines += [max(1, gpus) if on_cpu or gpus > 1 else 0] * replicas
-            # vLLM's handlers never block, and a thread between them and the socket slows tokens.
-            defaults |= {} if plan.settings.stock_ray else ON_THE_REQUEST_LOOP
+            defaults |= {} if plan.settings.stock_ray else FOR_LLM_FILE
         elif is_ray_llm(application):
             configs = list(_ray_configs(application.get("args") or {}, plan, on_cpu))
             arguments = (application.get("args") or {}) | {"llm_configs": configs}

@@ -12,6 +12,7 @@ from typing import NoReturn
 from raydock_runtime.findings import RaydockError
 from raydock_runtime.host.log import log
 from raydock_runtime.host.machine import LOOPBACK
+from raydock_runtime.llm.service import LlmSpec
 from raydock_runtime.ray_internals import controller
 from raydock_runtime.serving.driver import serve_details
 from raydock_runtime.serving.driver.backlog import Backlog
@@ -24,6 +25,8 @@ from raydock_runtime.serving.messages import Message, Report
 
 _STARTING_POLL_S = 0.05
 _SERVING_POLL_S = 0.5
+# For llm.yaml, whose replicas change only by dying. The supervisor sees that for itself.
+_STEADY_POLL_S = 3
 _QUEUE_POLL_S = 0.1
 
 # Called between looks at Serve. It ends the watching by raising.
@@ -70,11 +73,11 @@ class Watcher:
             if (autoscaling := ingress["deployment_config"].get("autoscaling_config"))
         }
         looked_at = time.monotonic()
+        steady = any(isinstance(model, LlmSpec) for model in self._plan.models)
+        period = _STEADY_POLL_S if steady else _SERVING_POLL_S
         while True:
-            changed = changes.wait(
-                _QUEUE_POLL_S if backlogs or self._interrupt else _SERVING_POLL_S
-            )
-            if changed or self._interrupt or time.monotonic() - looked_at >= _SERVING_POLL_S:
+            changed = changes.wait(_QUEUE_POLL_S if backlogs or self._interrupt else period)
+            if changed or self._interrupt or time.monotonic() - looked_at >= period:
                 self._look()
                 looked_at = time.monotonic()
             waiting = self._admin.queue_lengths() if backlogs else {}
