@@ -58,7 +58,11 @@ def test_ray_reads_every_variable_that_the_runtime_sets(tmp_path):
     # Ray's C++ adds the prefix to the names in lower case.
     spelt = [
         name if name.isupper() else name.removeprefix("RAY_")
-        for name in [*names, "RAY_enable_pipe_based_agent_to_parent_health_check"]
+        for name in [
+            *names,
+            *variables.FOR_LLM_FILE,
+            "RAY_enable_pipe_based_agent_to_parent_health_check",
+        ]
         if name.startswith("RAY_")
     ]
     assert [name for name in spelt if name.encode() not in rays_own_text()] == []
