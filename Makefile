@@ -8,7 +8,8 @@ unexport PYTHONDONTWRITEBYTECODE
 export CDK_DISABLE_CLI_TELEMETRY := true
 
 .PHONY: setup demo lint references tools
-.PHONY: test test-quick test-runtime test-conformance test-security test-project test-images test-pip test-vllm
+.PHONY: test test-with-ray test-others test-quick
+.PHONY: test-runtime test-conformance test-security test-project test-images test-pip test-vllm
 .PHONY: bench bench-faults bench-keys bench-reload bench-llm bench-batch bench-checks bench-desk
 .PHONY: lock lock-images lock-llm
 
@@ -17,8 +18,17 @@ setup: $(VENV)/installed node_modules/.package-lock.json
 demo: setup
 	$(BIN)/raydock rehearse dev
 
-test: lint .venv-sdk/installed
-	$(BIN)/pytest
+# The tests that start Ray spend much of their time waiting, so the others run beside them.
+WITH_RAY := tests/conformance tests/model_packages tests/raydock/client tests/raydock/local tests/runtime
+
+test: setup .venv-sdk/installed
+	$(MAKE) --jobs=2 --keep-going test-with-ray test-others
+
+test-with-ray: setup .venv-sdk/installed
+	$(BIN)/pytest -q $(WITH_RAY) $(ARGS)
+
+test-others: lint
+	nice $(BIN)/pytest -q $(addprefix --ignore=,$(WITH_RAY)) $(ARGS)
 
 # Merely collecting the tests of the stacks would start Node.
 test-quick: lint
