@@ -8,7 +8,7 @@ unexport PYTHONDONTWRITEBYTECODE
 export CDK_DISABLE_CLI_TELEMETRY := true
 
 .PHONY: setup demo lint references tools
-.PHONY: test test-with-ray test-others test-quick
+.PHONY: test test-with-ray test-others test-models test-quick
 .PHONY: test-runtime test-conformance test-security test-project test-images test-pip test-vllm
 .PHONY: bench bench-faults bench-keys bench-reload bench-llm bench-batch bench-checks bench-desk
 .PHONY: lock lock-images lock-llm
@@ -20,15 +20,21 @@ demo: setup
 
 # The tests that start Ray spend much of their time waiting, so the others run beside them.
 WITH_RAY := tests/conformance tests/model_packages tests/raydock/client tests/raydock/local tests/runtime
+# The examples' real models and whole batch jobs, which take eight minutes.
+MODELS := tests/model_packages/test_served.py tests/model_packages/test_training.py \
+    tests/runtime/batch/test_runs.py
 
 test: setup .venv-sdk/installed
 	$(MAKE) --jobs=2 --keep-going test-with-ray test-others
 
 test-with-ray: setup .venv-sdk/installed
-	$(BIN)/pytest -q $(WITH_RAY) $(ARGS)
+	$(BIN)/pytest -q $(WITH_RAY) $(addprefix --ignore=,$(MODELS)) $(ARGS)
 
 test-others: lint
 	nice $(BIN)/pytest -q $(addprefix --ignore=,$(WITH_RAY)) $(ARGS)
+
+test-models: setup
+	$(BIN)/pytest $(MODELS) $(ARGS)
 
 # Merely collecting the tests of the stacks would start Node.
 test-quick: lint

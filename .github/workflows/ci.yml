@@ -25,6 +25,7 @@ jobs:
         with:
           node-version: 22
       - run: make test
+      - run: make test-models
       - run: make test-security
       - run: make test-project
 
