@@ -13,6 +13,7 @@ from raydock.checks.package.job import job_findings
 from raydock.checks.platform import placement_problem, variable_problems
 from raydock.checks.problems import Problem, located
 from raydock.environment import Environment, Job
+from raydock.s3_uri import is_under
 from raydock_runtime.batch.node import TOKEN
 from raydock_runtime.batch.plan import check_hardware
 from raydock_runtime.batch.spec import JOB_FILE, JobSpec, parse_spec, read_job_file
@@ -91,7 +92,6 @@ def _mismatches(job: Job, spec: JobSpec, machine: catalog.Instance | None) -> It
         remedy = "Use a type such as m6i.xlarge."
         yield Problem(Code.UNUSED_GPU, ("instance_type",), message, remedy, "warning")
     for uri in (spec.model, spec.lora):
-        allowed = (f"{folder.rstrip('/')}/" for folder in (*job.read, *job.write))
-        if uri and uri.startswith("s3://") and not f"{uri}/".startswith(tuple(allowed)):
+        if uri and uri.startswith("s3://") and not is_under(uri, (*job.read, *job.write)):
             message = f"the job's role may not read {uri}"
             yield Problem(Code.NO_READ_ACCESS, ("read",), message, "List it under `read`.")

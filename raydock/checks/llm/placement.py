@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from raydock.checks.llm.site import known_types
 from raydock.checks.problems import Problem
 from raydock.environment import Service
+from raydock.s3_uri import is_under
 from raydock_runtime.codes import Code
 from raydock_runtime.llm.declared import DeclaredModel
 from raydock_runtime.llm.service import LlmSpec
@@ -31,8 +32,7 @@ def _llm_file_problems(service: Service, model: LlmSpec) -> Iterator[Problem]:
             message = f"replicas of {model.gpus} GPUs leave {idle} of {instance.name}'s unused"
             remedy = f"Use a parallelism that divides {instance.gpus}."
             yield Problem(Code.UNUSED_GPU, ("instance_type",), message, remedy, "warning")
-    readable = tuple(f"{folder.rstrip('/')}/" for folder in service.read)
     for uri in (model.model, model.lora):
-        if uri and uri.startswith("s3://") and not f"{uri}/".startswith(readable):
+        if uri and uri.startswith("s3://") and not is_under(uri, service.read):
             message = f"the service's role may not read {uri}"
             yield Problem(Code.NO_READ_ACCESS, ("read",), message, "List it under `read`.")
